@@ -1,0 +1,105 @@
+"""Who is calling, for whom, and with which rights."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db import models
+
+EVERYONE = "everyone"
+
+
+class Sensitivity(models.IntegerChoices):
+    PUBLIC = 0, "public"
+    INTERNAL = 1, "internal"
+    CONFIDENTIAL = 2, "confidential"
+    RESTRICTED = 3, "restricted"
+
+
+class Capability(models.TextChoices):
+    READ = "read", "read"
+    WRITE = "write", "write"
+    ADMIN = "admin", "admin"
+
+
+class Role(models.TextChoices):
+    ADMIN = "admin", "admin"
+    STEWARD = "steward", "steward"
+    APPROVER = "approver", "approver"
+    AUDITOR = "auditor", "auditor"
+
+
+class Surface(models.TextChoices):
+    WEB = "web", "web"
+    REST = "rest", "REST"
+    MCP = "mcp", "MCP"
+    OPERATOR = "operator", "the operator's command line"
+    WORKER = "worker", "worker"
+
+
+MANAGERS = frozenset({Role.ADMIN, Role.STEWARD})
+STAFF = MANAGERS | {Role.AUDITOR}
+
+
+@dataclass(frozen=True, slots=True)
+class Party:
+    """A principal's rights at one moment. `keys` are the audiences that it belongs to."""
+
+    id: UUID
+    name: str
+    is_person: bool = False
+    keys: frozenset[str] = frozenset()
+    roles: frozenset[str] = frozenset()
+    clearance: int = Sensitivity.PUBLIC
+
+
+# Neither belongs to any audience, so neither can read content or call a tool.
+SYSTEM = Party(UUID(int=0), "Cortex")
+OPERATOR = Party(UUID(int=1), "the operator", is_person=True, roles=frozenset({Role.ADMIN}))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Actor:
+    workspace_id: UUID
+    principal: Party
+    via: Surface
+    acting_for: Party | None = None
+    is_operator: bool = False
+    token_id: UUID | None = None
+    scopes: frozenset[str] = frozenset(Capability.values)
+    expires_at: datetime | None = None
+    # The workspace's policy counter just before these rights were read.
+    policy_version: int = 0
+
+    @classmethod
+    def operator(cls, workspace_id: UUID) -> "Actor":
+        return cls(workspace_id=workspace_id, principal=OPERATOR, via=Surface.OPERATOR, is_operator=True)
+
+    @classmethod
+    def system(cls, workspace_id: UUID) -> "Actor":
+        return cls(workspace_id=workspace_id, principal=SYSTEM, via=Surface.WORKER)
+
+    @property
+    def parties(self) -> tuple[Party, ...]:
+        """An actor has only what all of these have."""
+        return (self.principal, self.acting_for) if self.acting_for else (self.principal,)
+
+    @property
+    def is_agent(self) -> bool:
+        """An MCP client is an agent even when it holds a person's own token."""
+        return not self.principal.is_person or self.via == Surface.MCP
+
+    @property
+    def clearance(self) -> int:
+        return min(party.clearance for party in self.parties)
+
+    def has_role(self, roles: Collection[str]) -> bool:
+        return all(not party.roles.isdisjoint(roles) for party in self.parties)
+
+    def is_among(self, audience: Collection[str]) -> bool:
+        return all(not party.keys.isdisjoint(audience) for party in self.parties)
+
+    def among(self, field: str) -> models.Q:
+        """`is_among` as a filter on an audience column."""
+        return models.Q(*[(f"{field}__overlap", sorted(party.keys)) for party in self.parties])

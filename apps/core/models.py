@@ -1,0 +1,143 @@
+import os
+from collections.abc import Collection
+from typing import Any, ClassVar, Self, TypeVar
+from uuid import UUID, uuid4
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from apps.core.actor import STAFF, Actor, Role
+from apps.core.fields import name_field
+from apps.core.triggers import raises_policy_counter
+
+ALL = Q(pk__isnull=False)
+NOTHING = Q(pk__in=[])
+
+M = TypeVar("M", bound="Scoped")
+
+
+class Workspace(models.Model):
+    """A tenant. Nothing is shared between workspaces but people's sign-ins."""
+
+    class Kind(models.TextChoices):
+        ORGANISATION = "organisation"
+        PERSONAL = "personal"
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    name = name_field(unique=True)
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.ORGANISATION)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class PolicyCounter(models.Model):
+    """Rises with every change that could alter a decision. Only `raises_policy_counter` writes it."""
+
+    workspace = models.OneToOneField(Workspace, models.CASCADE, primary_key=True)
+    value = models.BigIntegerField(default=0)
+
+    @classmethod
+    def read(cls, workspace_id: UUID) -> int:
+        return cls.objects.values_list("value", flat=True).get(pk=workspace_id)
+
+
+class ScopedQuerySet(models.QuerySet[M]):
+    def visible_to(self, actor: Actor) -> Self:
+        return self.filter(self.model.visibility(actor), workspace_id=actor.workspace_id)
+
+
+class Scoped(models.Model):
+    """A row of one workspace. Pages and the API read it only through `objects.visible_to(actor)`."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, related_name="+", editable=False, db_index=False)
+
+    objects = ScopedQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        return ALL if actor.has_role(STAFF) else NOTHING
+
+
+class Record(Scoped):
+    """A row with an identity and a version. People change it only through `apps.ledger.changes`."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    created_at = models.DateTimeField("created", auto_now_add=True)
+    updated_at = models.DateTimeField("updated", auto_now=True)
+    version = models.PositiveIntegerField(default=1)
+
+    managed_by: ClassVar[Collection[str]] = ()
+    fixed_fields: ClassVar[Collection[str]] = ()
+    """Set once, when the record is created."""
+    secret_fields: ClassVar[Collection[str]] = ()
+    """The ledger says that these changed, never to what."""
+
+    class Meta:
+        abstract = True
+
+    def may_be_changed_by(self, actor: Actor) -> bool:
+        return actor.has_role(self.managed_by)
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        """Checks and completes a change that depends on who makes it. Raises `ValidationError`."""
+
+    def saved(self, actor: Actor, before: Self | None) -> None:
+        """Runs in the transaction of a change, after it."""
+
+    def check_removable(self) -> None:
+        """Raises `ValidationError` if something still depends on the record."""
+
+
+class NamedRecord(Record):
+    name = name_field()
+
+    class Meta:
+        abstract = True
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "name"],
+                name="%(app_label)s_%(class)s_name",
+                violation_error_message="That name is already in use in this workspace.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Secret(NamedRecord):
+    """A credential for an outside system: encrypted, referred to by name and never shown again."""
+
+    ciphertext = models.BinaryField()
+    address = models.TextField(
+        "sent to", blank=True, editable=False, help_text="The first connector to use a secret ties it to its address."
+    )
+
+    managed_by = {Role.ADMIN}
+    fixed_fields = {"name"}
+    secret_fields = {"ciphertext"}
+
+    class Meta(NamedRecord.Meta):
+        triggers = [raises_policy_counter()]
+
+    def set_value(self, value: str) -> None:
+        nonce = os.urandom(12)
+        # Tied to the row's id, so that a ciphertext copied to another row does not open.
+        self.ciphertext = nonce + AESGCM(settings.CORTEX_SECRETS_KEY).encrypt(nonce, value.encode(), self.id.bytes)
+
+    def reveal(self) -> str:
+        stored = bytes(self.ciphertext)
+        return AESGCM(settings.CORTEX_SECRETS_KEY).decrypt(stored[:12], stored[12:], self.id.bytes).decode()
+
+
+def choices_of(values: Any) -> "models.CharField[str, str]":
+    """The item field of a list that holds only these values."""
+    return models.CharField(max_length=20, choices=values)

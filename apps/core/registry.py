@@ -1,0 +1,135 @@
+"""The tool registry. One entry gives a tool its REST route, its MCP tool and `cortex call`."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+from uuid import UUID
+
+import pydantic
+
+from apps.core import jsontext
+from apps.core.actor import Actor, Capability, Sensitivity
+from apps.core.errors import Invalid
+
+Handler = TypeVar("Handler", bound=Callable[[Actor, Any], "Output"])
+
+
+class Input(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid")
+
+    @pydantic.field_validator("*")
+    @classmethod
+    def _refuse_nul(cls, value: Any) -> Any:
+        if any(isinstance(item, str) and "\x00" in item for item in (value if isinstance(value, list) else [value])):
+            raise ValueError("must not contain the NUL character")
+        return value
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a result was drawn from."""
+
+    source_versions: Collection[UUID] = ()
+    sensitivity: int | None = None
+
+
+class Output(pydantic.BaseModel):
+    _evidence: Evidence = pydantic.PrivateAttr(default=Evidence())
+
+    def drawn_from(self: "Result", evidence: Evidence) -> "Result":
+        self._evidence = evidence
+        return self
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._evidence
+
+
+Result = TypeVar("Result", bound=Output)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    capability: str
+    sensitivity: int = Sensitivity.PUBLIC
+    approval_policy_id: UUID | None = None
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """As MCP lists it."""
+        raise NotImplementedError
+
+    @property
+    def fingerprint(self) -> str:
+        """Covers everything that an approval of a call to this tool is bound to."""
+        raise NotImplementedError
+
+    def validate(self, arguments: dict[str, Any]) -> Any:
+        """Returns the arguments in the form that the tool runs on, or raises `Invalid`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Builtin(Tool):
+    handler: Callable[[Actor, Any], Output]
+    input_model: type[Input]
+    output_model: type[Output]
+    roles: Collection[str] = ()
+    """The tool's permission: one of these roles. A person who has it needs no grant besides."""
+    people_only: bool = False
+    """Never offered to an agent. The tool itself checks which person may do what."""
+    wait: Callable[[Actor, Any], Awaitable[None]] | None = field(default=None)
+    """Runs before the handler, holding no thread."""
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "description": inspect.getdoc(self.handler),
+            "inputSchema": self.input_model.model_json_schema(),
+            "outputSchema": self.output_model.model_json_schema(mode="serialization"),
+            "annotations": {"readOnlyHint": self.capability == Capability.READ},
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return jsontext.fingerprint(self.definition)
+
+    def validate(self, arguments: dict[str, Any]) -> Input:
+        try:
+            return self.input_model.model_validate(arguments)
+        except pydantic.ValidationError as error:
+            raise Invalid.from_fields(messages_by_field(error)) from None
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+def tool(capability: Capability, **options: Any) -> Callable[[Handler], Handler]:
+    """Registers `def name(actor: Actor, arguments: SomeInput) -> SomeOutput` as a built-in tool."""
+
+    def register(handler: Handler) -> Handler:
+        name, hints = handler.__name__, get_type_hints(handler)
+        if name in BUILTINS:
+            raise ValueError(f"There is a tool named {name} already.")
+        BUILTINS[name] = Builtin(
+            name=name,
+            capability=capability,
+            handler=handler,
+            input_model=hints["arguments"],
+            output_model=hints["return"],
+            **options,
+        )
+        return handler
+
+    return register
+
+
+def messages_by_field(error: pydantic.ValidationError) -> dict[str, str]:
+    return {
+        ".".join(map(str, problem["loc"])): problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
+        for problem in error.errors()
+    }

@@ -1,0 +1,110 @@
+"""The one path by which admin, REST and `cortex apply` change a record: checked, validated and recorded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, models, transaction
+from psycopg.errors import UniqueViolation
+
+from apps.core.actor import Actor, Capability
+from apps.core.errors import Conflict, Denied, Invalid, NotFound
+from apps.core.models import Record, Scoped
+from apps.ledger.recording import Entry
+
+BOOKKEEPING = {"id", "workspace", "created_at", "updated_at", "version"}
+
+Outcome = Literal["created", "updated", "unchanged"]
+
+
+def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]] | None = None) -> Outcome:
+    """Saves a new or edited record. `relations` replaces the many-to-many lists that it names."""
+    relations = relations or {}
+    with _refusals(), transaction.atomic():
+        before = None if record._state.adding else _lock(actor, record)
+        record.workspace_id = actor.workspace_id
+        _authorise(actor, before or record)
+        _check_fields(record, before, relations)
+        record.prepare(actor, before)
+        record.full_clean(exclude=[f.name for f in record._meta.fields if not f.editable and f.name != "workspace"])
+
+        old = _values(before, {name: getattr(before, name).all() for name in relations}) if before else {}
+        changed = {name: value for name, value in _values(record, relations).items() if value != old.get(name)}
+        if before and not changed:
+            return "unchanged"
+        record.version = before.version + 1 if before else 1
+        record.save(update_fields=[*changed.keys() - relations.keys(), "version", "updated_at"] if before else None)
+        for name, members in relations.items():
+            getattr(record, name).set(members, through_defaults={"workspace_id": actor.workspace_id})
+
+        outcome: Outcome = "updated" if before else "created"
+        differences = [
+            {"field": name} if name in record.secret_fields else {"field": name, "from": old.get(name), "to": value}
+            for name, value in changed.items()
+            if before or value not in ("", [], {})
+        ]
+        _entry(actor, record, outcome, changes=differences).record()
+        record.saved(actor, before)
+        return outcome
+
+
+def delete(actor: Actor, record: Record) -> None:
+    with _refusals(), transaction.atomic():
+        current = _lock(actor, record)
+        _authorise(actor, current)
+        current.check_removable()
+        _entry(actor, current, "deleted").record()
+        current.delete()
+
+
+def _lock(actor: Actor, record: Record) -> Record:
+    rows = type(record)._default_manager.select_for_update(no_key=True)
+    current = rows.filter(pk=record.pk, workspace_id=actor.workspace_id).first()
+    if current is None:
+        raise NotFound(f"That {record._meta.verbose_name} no longer exists.")
+    if current.version != record.version:
+        raise Conflict(f"{current} was changed by someone else after you read it. Load it again and redo your change.")
+    return current
+
+
+def _authorise(actor: Actor, record: Record) -> None:
+    if actor.is_agent or Capability.ADMIN not in actor.scopes or not record.may_be_changed_by(actor):
+        raise Denied(f"You may not change {record._meta.verbose_name_plural} like this one.")
+
+
+def _check_fields(record: Record, before: Record | None, relations: Mapping[str, Sequence[Record]]) -> None:
+    for field in record._meta.concrete_fields:
+        value = getattr(record, field.attname)
+        if before and field.name in record.fixed_fields and value != getattr(before, field.attname):
+            raise ValidationError({field.name: "This cannot be changed once it is set."})
+    linked = [getattr(record, f.name, None) for f in record._meta.concrete_fields if f.is_relation]
+    for other in [*linked, *(member for members in relations.values() for member in members)]:
+        if isinstance(other, Scoped) and other.workspace_id != record.workspace_id:
+            raise NotFound(f"There is no such {other._meta.verbose_name} in this workspace.")
+
+
+def _values(record: Record, relations: Mapping[str, Any]) -> dict[str, Any]:
+    own = {f.name: getattr(record, f.attname) for f in record._meta.concrete_fields if f.name not in BOOKKEEPING}
+    return own | {name: sorted(map(str, members)) for name, members in relations.items()}
+
+
+def _entry(actor: Actor, record: Record, verb: str, **details: Any) -> Entry:
+    kind = str(record._meta.verbose_name).lower().replace(" ", "_")
+    connector_id = record.pk if kind == "connector" else getattr(record, "connector_id", None)
+    return Entry(actor, f"{kind}.{verb}", {"name": str(record), **details}, record.pk, connector_id)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise Invalid.from_fields(error.message_dict if hasattr(error, "error_dict") else error.messages) from None
+    except models.ProtectedError as error:
+        kinds = sorted({str(other._meta.verbose_name_plural) for other in error.protected_objects})
+        raise Conflict(f"It cannot be deleted while {' and '.join(kinds)} refer to it.") from None
+    except IntegrityError as error:
+        if isinstance(error.__cause__, UniqueViolation):
+            raise Conflict("Someone else has just created a record of that name.") from None
+        raise

@@ -1,0 +1,47 @@
+"""The Celery application, its schedule, and the threads that run beside beat and the workers."""
+
+import os
+import threading
+from typing import Any
+
+from celery import Celery, signals
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "cortex.settings")
+# Django's system checks import every URL and admin module, which a worker never uses.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+
+app = Celery("cortex")
+app.set_default()
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+# Messages only wake a worker for work that is already a row; these sweeps find the rows whose message was lost.
+app.conf.beat_schedule = {
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds, "queue": queue}}
+    for task, seconds, queue in [
+        ("apps.gate.tasks.sweep_calls", 5, "actions"),
+        ("apps.approvals.tasks.expire_approvals", 15, "actions"),
+        ("apps.adapters.tasks.sweep_syncs", 15, "actions"),
+        ("apps.search.tasks.embed_backlog", 60, "sync"),
+    ]
+}
+
+
+@signals.setup_logging.connect
+def keep_djangos_logging(**_: Any) -> None:
+    """Any receiver of this signal stops Celery from replacing the configuration."""
+
+
+@signals.beat_init.connect
+def start_sealer(**_: Any) -> None:
+    from apps.activity.sealer import seal_forever
+
+    threading.Thread(target=seal_forever, name="sealer", daemon=True).start()
+
+
+@signals.worker_ready.connect
+def start_heartbeat(**_: Any) -> None:
+    from apps.core.heartbeats import beat_forever
+
+    queues = list(app.amqp.queues.consume_from)
+    threading.Thread(target=beat_forever, args=[queues], name="heartbeat", daemon=True).start()

@@ -1,0 +1,222 @@
+"""Settings come from the environment and from the keys in `CORTEX_HOME`. See docs/operations.md."""
+
+import hashlib
+import os
+from datetime import timedelta
+from ipaddress import ip_network
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from cortex import __version__
+from cortex.home import Home, cache_folder
+from cortex.local.postgres import Postgres
+from cortex.local.valkey import Valkey
+
+django_stubs_ext.monkeypatch()
+
+
+def _list(name: str) -> list[str]:
+    return [item.strip() for item in os.environ.get(name, "").split(",") if item.strip()]
+
+
+_home = Home.current()
+_package = Path(__file__).parent
+# A wheel carries templates, static files and fixtures inside the package; a checkout has them beside it.
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
+
+CORTEX_VERSION = __version__
+CORTEX_BASE_URL = (
+    os.environ.get("CORTEX_BASE_URL") or f"http://127.0.0.1:{_home.recall('web.port') or 8000}"
+).rstrip("/")
+CORTEX_REDIS_URL = os.environ.get("CORTEX_REDIS_URL") or Valkey(_home).url
+CORTEX_HOME = _home.path
+CORTEX_SEALS = _home.folder("seals")
+CORTEX_MODELS = cache_folder() / "models"
+CORTEX_SECRETS_KEY = bytes.fromhex(_home.key("secrets"))
+CORTEX_SEAL_KEY = bytes.fromhex(_home.key("seals"))
+CORTEX_STAMP_KEY = bytes.fromhex(_home.key("stamps"))
+CORTEX_STAFF_FOLDERS = [Path(folder).resolve() for folder in _list("CORTEX_STAFF_FOLDERS")]
+CORTEX_STAFF_NETWORKS = [ip_network(network) for network in _list("CORTEX_STAFF_NETWORKS")]
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_base = urlsplit(CORTEX_BASE_URL)
+SECRET_KEY = _home.key("django")
+DEBUG = os.environ.get("CORTEX_DEBUG") == "1"
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", _base.hostname or ""]
+CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
+# Browsers share cookies between ports, so each instance names its own.
+SESSION_COOKIE_NAME = f"cortex_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
+SESSION_COOKIE_AGE = 12 * 60 * 60
+
+INSTALLED_APPS = [
+    "unfold.apps.BasicAppConfig",
+    "apps.web.apps.AdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.postgres",
+    "axes",
+    "pgtrigger",
+    "apps.core",
+    "apps.ledger",
+    "apps.identity",
+    "apps.connectors",
+    "apps.sources",
+    "apps.grants",
+    "apps.approvals",
+    "apps.activity",
+    "apps.gate",
+    "apps.web.apps.WebConfig",
+    "apps.adapters",
+    "apps.search",
+    "apps.console",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+ROOT_URLCONF = "cortex.urls"
+ASGI_APPLICATION = "cortex.asgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+SERVESTATIC_USE_FINDERS = True
+USE_I18N = False
+TIME_ZONE = os.environ.get("CORTEX_TIME_ZONE", "UTC")
+DATETIME_FORMAT = "j M Y, H:i:s T"
+FORMAT_MODULE_PATH = "apps.web.formats"
+
+_database = dj_database_url.parse(os.environ.get("CORTEX_DATABASE_URL") or Postgres(_home).url)
+_database["CONN_HEALTH_CHECKS"] = True
+_database["OPTIONS"] = {
+    **_database.get("OPTIONS", {}),
+    "pool": {"min_size": 1, "max_size": 24, "timeout": 10},
+    "prepare_threshold": 2,
+}
+DATABASES = {"default": _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+AUTH_USER_MODEL = "identity.Account"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_LOCKOUT_TEMPLATE = "identity/locked_out.html"
+AXES_ENABLE_ADMIN = False
+AXES_DISABLE_ACCESS_LOG = True
+
+CHANNEL_LAYERS = {
+    "default": {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        # Without this, the Redis client times out a receive that is merely idle.
+        "CONFIG": {"hosts": [{"address": CORTEX_REDIS_URL, "socket_timeout": None}], "capacity": 10},
+    }
+}
+
+CELERY_BROKER_URL = CORTEX_REDIS_URL
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 1}
+CELERY_TASK_DEFAULT_QUEUE = "actions"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.web.bearer.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["apps.web.bearer.TokenAllowsMethod"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["apps.web.bearer.BoundedJSONParser"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.web.problems.rest_framework_handler",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Cortex",
+    "VERSION": CORTEX_VERSION,
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "POSTPROCESSING_HOOKS": [],
+}
+
+UNFOLD = {
+    "SITE_TITLE": "Cortex",
+    "SITE_HEADER": "Cortex",
+    "SITE_SYMBOL": "shield_lock",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}cortex/icon.svg"}],
+    "STYLES": [f"{STATIC_URL}cortex/cortex.css"],
+    "SCRIPTS": [f"{STATIC_URL}cortex/live.js"],
+    "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
+    "DASHBOARD_CALLBACK": "apps.console.dashboard.context",
+    "COLORS": {
+        "primary": {
+            str(weight): f"oklch({lightness}% {chroma} 250)"
+            for weight, lightness, chroma in [
+                (50, 97, 0.014),
+                (100, 93, 0.032),
+                (200, 88, 0.06),
+                (300, 81, 0.1),
+                (400, 73, 0.14),
+                (500, 66, 0.16),
+                (600, 52, 0.16),
+                (700, 46, 0.145),
+                (800, 40, 0.12),
+                (900, 34, 0.095),
+                (950, 26, 0.07),
+            ]
+        }
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": os.environ.get("CORTEX_LOG_LEVEL", "WARNING")},
+    "loggers": {
+        "django": {"handlers": [], "level": "NOTSET"},
+        # A refusal is in the ledger already.
+        "django.request": {"level": "ERROR"},
+    },
+}
