@@ -17,12 +17,11 @@ app.autodiscover_tasks()
 
 # Messages only wake a worker for work that is already a row; these sweeps find the rows whose message was lost.
 app.conf.beat_schedule = {
-    task: {"task": task, "schedule": seconds, "options": {"expires": seconds, "queue": queue}}
-    for task, seconds, queue in [
-        ("apps.gate.tasks.sweep_calls", 5, "actions"),
-        ("apps.approvals.tasks.expire_approvals", 15, "actions"),
-        ("apps.adapters.tasks.sweep_syncs", 15, "actions"),
-        ("apps.search.tasks.embed_backlog", 60, "sync"),
+    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+    for task, seconds in [
+        ("apps.gate.tasks.sweep_calls", 5),
+        ("apps.approvals.tasks.expire_approvals", 15),
+        ("apps.adapters.tasks.sweep_syncs", 15),
     ]
 }
 

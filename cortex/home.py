@@ -9,8 +9,13 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+
+_package = Path(__file__).parent
+# A wheel carries templates, static files and fixtures inside the package; a checkout has them beside it.
+ASSETS = _package if (_package / "templates").is_dir() else _package.parent
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,19 @@ class Home:
 
     def port(self, name: str) -> int:
         """The loopback port of an embedded server, chosen on first use."""
-        return int(_read_or_create(self.folder("run") / f"{name}.port", lambda: str(_free_port())))
+        return int(_read_or_create(self.folder("run") / f"{name}.port", lambda: str(free_port())))
 
     def claim_port(self, name: str) -> int:
         """Like `port`, but moves to another if some other program has taken it."""
         if not port_is_free(self.port(name)):
-            self.remember(f"{name}.port", _free_port())
+            self.remember(f"{name}.port", free_port())
         return self.port(name)
 
     def remember(self, name: str, value: object) -> None:
         path = self.folder("run") / name
         _draft(path, json.dumps(value)).replace(path)
 
-    def recall(self, name: str) -> str | None:
+    def recall(self, name: str) -> Any:
         path = self.folder("run") / name
         return json.loads(path.read_text()) if path.exists() else None
 
@@ -65,7 +70,12 @@ def port_is_free(port: int) -> bool:
     return True
 
 
-def _free_port() -> int:
+def port_answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def free_port() -> int:
     # Below the range from which the kernel numbers outgoing connections, so it is still free at a restart.
     return next(port for port in random.sample(range(20000, 32000), 1000) if port_is_free(port))
 

@@ -11,7 +11,7 @@ import dj_database_url
 import django_stubs_ext
 
 from cortex import __version__
-from cortex.home import Home, cache_folder
+from cortex.home import ASSETS, Home, cache_folder
 from cortex.local.postgres import Postgres
 from cortex.local.valkey import Valkey
 
@@ -23,14 +23,10 @@ def _list(name: str) -> list[str]:
 
 
 _home = Home.current()
-_package = Path(__file__).parent
-# A wheel carries templates, static files and fixtures inside the package; a checkout has them beside it.
-ASSETS = _package if (_package / "templates").is_dir() else _package.parent
 
 CORTEX_VERSION = __version__
-CORTEX_BASE_URL = (
-    os.environ.get("CORTEX_BASE_URL") or f"http://127.0.0.1:{_home.recall('web.port') or 8000}"
-).rstrip("/")
+_port = _home.recall("web.port") or 8000
+CORTEX_BASE_URL = (os.environ.get("CORTEX_BASE_URL") or f"http://127.0.0.1:{_port}").rstrip("/")
 CORTEX_REDIS_URL = os.environ.get("CORTEX_REDIS_URL") or Valkey(_home).url
 CORTEX_HOME = _home.path
 CORTEX_SEALS = _home.folder("seals")
@@ -50,6 +46,7 @@ SECRET_KEY = _home.key("django")
 DEBUG = os.environ.get("CORTEX_DEBUG") == "1"
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", _base.hostname or ""]
 CSRF_TRUSTED_ORIGINS = [f"{_base.scheme}://{_base.netloc}"]
+CORTEX_ORIGINS = [*CSRF_TRUSTED_ORIGINS, *(f"http://{host}:{_port}" for host in ("127.0.0.1", "localhost"))]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
 # Browsers share cookies between ports, so each instance names its own.
 SESSION_COOKIE_NAME = f"cortex_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
@@ -65,6 +62,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.postgres",
     "axes",
+    "django_filters",
     "pgtrigger",
     "apps.core",
     "apps.ledger",
@@ -83,6 +81,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
+    "apps.web.middleware.RefuseNul",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -113,7 +112,6 @@ STATICFILES_DIRS = [ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
 USE_I18N = False
 TIME_ZONE = os.environ.get("CORTEX_TIME_ZONE", "UTC")
-DATETIME_FORMAT = "j M Y, H:i:s T"
 FORMAT_MODULE_PATH = "apps.web.formats"
 
 _database = dj_database_url.parse(os.environ.get("CORTEX_DATABASE_URL") or Postgres(_home).url)
@@ -141,6 +139,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_LOCKOUT_TEMPLATE = "identity/locked_out.html"
+PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
 AXES_ENABLE_ADMIN = False
 AXES_DISABLE_ACCESS_LOG = True
 
@@ -187,6 +186,7 @@ UNFOLD = {
     "STYLES": [f"{STATIC_URL}cortex/cortex.css"],
     "SCRIPTS": [f"{STATIC_URL}cortex/live.js"],
     "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
+    "SHOW_VIEW_ON_SITE": False,
     "DASHBOARD_CALLBACK": "apps.console.dashboard.context",
     "COLORS": {
         "primary": {

@@ -1,9 +1,12 @@
 """Model fields that several apps share."""
 
 from typing import Any
+from uuid import UUID
 
 import pydantic_core
+from django.apps import apps
 from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 
@@ -46,3 +49,19 @@ class AudienceField(models.CharField[str, str]):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"max_length": 100, **options})
+
+
+class UpwardReference(models.UUIDField[UUID | None, UUID | None]):
+    """The id of a named record in an app above, which a foreign key could not point to."""
+
+    def __init__(self, *, to: str = "", **options: Any) -> None:
+        self.to = to
+        super().__init__(**{"null": True, "blank": True, **options})
+
+    def candidates(self, workspace_id: UUID) -> "models.QuerySet[Any]":
+        return apps.get_model(self.to)._default_manager.filter(workspace_id=workspace_id)
+
+    def validate(self, value: Any, model_instance: Any) -> None:
+        workspace_id = getattr(model_instance, "workspace_id", None)
+        if workspace_id and not self.candidates(workspace_id).filter(pk=value).exists():
+            raise ValidationError(f"There is no such {self.verbose_name} in this workspace.")

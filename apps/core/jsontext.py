@@ -2,18 +2,23 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 import pydantic_core
 
 from apps.core.errors import Invalid, TooLarge
+from apps.core.text import storable
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 32
+MAX_ANSWER_DEPTH = 100
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 def parse_request(body: bytes) -> Any:
-    check_body_size(len(body))
+    if len(body) > MAX_BODY_BYTES:
+        raise too_large()
     try:
         value = pydantic_core.from_json(body, allow_inf_nan=False)
     except ValueError as error:
@@ -22,9 +27,18 @@ def parse_request(body: bytes) -> Any:
     return value
 
 
-def check_body_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLarge(f"The request is larger than the limit of {MAX_BODY_BYTES:,} bytes.")
+def parse_answer(body: bytes) -> Any:
+    """An outside system's JSON. Its effect has happened, so broken text in it is mended, not refused."""
+    try:
+        value = json.loads(body.decode(errors="replace"), parse_constant=lambda _: None)
+    except (ValueError, RecursionError):
+        raise Invalid("It is not valid JSON.") from None
+    _check_values(value, MAX_ANSWER_DEPTH)
+    return json.loads(storable(json.dumps(value, ensure_ascii=False))) if _SURROGATE.search(body) else value
+
+
+def too_large() -> TooLarge:
+    return TooLarge(f"The request is larger than the limit of {MAX_BODY_BYTES:,} bytes.")
 
 
 def dumps(value: Any) -> str:
@@ -40,11 +54,11 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
 
 
-def _check_values(value: Any, depth_left: int) -> None:
+def _check_values(value: Any, limit: int, depth: int = 0) -> None:
     if isinstance(value, dict | list):
-        if depth_left == 0:
-            raise TooLarge(f"The JSON is nested deeper than the limit of {MAX_DEPTH} levels.")
+        if depth == limit:
+            raise TooLarge(f"The JSON is nested deeper than the limit of {limit} levels.")
         for item in value.values() if isinstance(value, dict) else value:
-            _check_values(item, depth_left - 1)
+            _check_values(item, limit, depth + 1)
     elif isinstance(value, float) and value in (float("inf"), float("-inf")):
         raise Invalid("A number in the JSON is too large to represent.")

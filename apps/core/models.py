@@ -76,6 +76,8 @@ class Record(Scoped):
     managed_by: ClassVar[Collection[str]] = ()
     fixed_fields: ClassVar[Collection[str]] = ()
     """Set once, when the record is created."""
+    observed_fields: ClassVar[Collection[str]] = ()
+    """Kept by background work, without a new version. An edit leaves them alone."""
     secret_fields: ClassVar[Collection[str]] = ()
     """The ledger says that these changed, never to what."""
 
@@ -118,7 +120,10 @@ class Secret(NamedRecord):
 
     ciphertext = models.BinaryField()
     address = models.TextField(
-        "sent to", blank=True, editable=False, help_text="The first connector to use a secret ties it to its address."
+        "sent to",
+        blank=True,
+        editable=False,
+        help_text="The first connector to use a secret ties it to its address.",
     )
 
     managed_by = {Role.ADMIN}
@@ -132,6 +137,14 @@ class Secret(NamedRecord):
         nonce = os.urandom(12)
         # Tied to the row's id, so that a ciphertext copied to another row does not open.
         self.ciphertext = nonce + AESGCM(settings.CORTEX_SECRETS_KEY).encrypt(nonce, value.encode(), self.id.bytes)
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        if before and bytes(before.ciphertext) != bytes(self.ciphertext) and not self.connectors.exists():
+            self.address = ""  # a new value that nothing uses may go to a new address
+
+    @property
+    def has_value(self) -> bool:
+        return bool(self.reveal())
 
     def reveal(self) -> str:
         stored = bytes(self.ciphertext)

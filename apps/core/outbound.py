@@ -25,21 +25,22 @@ def open_session(*, trusted: bool, connections: int, keep_alive: bool = True) ->
     )
 
 
-def open_to_staff(host: str) -> bool:
-    """Whether a connector set up by staff may reach this IP address."""
+def check_open_to_staff(host: str) -> None:
+    """Raises `Denied` unless a connector set up by staff may reach this IP address."""
     address = ip_address(host)
     if isinstance(address, IPv6Address):
         embedded = ip_address(int(address) & 0xFFFFFFFF) if address in NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or embedded or address
     public = address.is_global and not address.is_multicast
-    return public or any(address in network for network in settings.CORTEX_STAFF_NETWORKS)
-
-
-def _open_socket(trusted: bool, address_info: Any) -> socket.socket:
-    family, kind, protocol, _, (host, *_) = address_info
-    if not trusted and not open_to_staff(host):
+    if not public and not any(address in network for network in settings.CORTEX_STAFF_NETWORKS):
         raise Denied(
             "The connector's address is a private one. Only the operator may point Cortex at it, "
             "or allow staff to with CORTEX_STAFF_NETWORKS."
         )
+
+
+def _open_socket(trusted: bool, address_info: Any) -> socket.socket:
+    family, kind, protocol, _, (host, *_) = address_info
+    if not trusted:
+        check_open_to_staff(host)
     return socket.socket(family, kind, protocol)

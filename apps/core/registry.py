@@ -29,8 +29,9 @@ class Input(pydantic.BaseModel):
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a result was drawn from."""
+    """What a result was drawn from, and what the ledger keeps of it if not all."""
 
+    summary: dict[str, Any] | None = None
     source_versions: Collection[UUID] = ()
     sensitivity: int | None = None
 
@@ -55,7 +56,13 @@ class Tool:
     name: str
     capability: str
     sensitivity: int = Sensitivity.PUBLIC
+    connector_id: UUID | None = None
     approval_policy_id: UUID | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What a grant's patterns are matched against."""
+        return (self.name,)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -90,7 +97,6 @@ class Builtin(Tool):
             "name": self.name,
             "description": inspect.getdoc(self.handler),
             "inputSchema": self.input_model.model_json_schema(),
-            "outputSchema": self.output_model.model_json_schema(mode="serialization"),
             "annotations": {"readOnlyHint": self.capability == Capability.READ},
         }
 

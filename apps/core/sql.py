@@ -22,6 +22,12 @@ def query(statement: str, parameters: Parameters = ()) -> Rows:
         return cursor.fetchall() if cursor.description else []
 
 
+@contextmanager
+def copy_in(statement: str) -> Iterator[psycopg.Copy]:
+    with connection.cursor() as cursor, cursor.cursor.copy(statement) as copy:
+        yield copy
+
+
 async def aquery(statement: str, parameters: Parameters = ()) -> Rows:
     """Runs and commits one statement that returns rows, without leaving the event loop."""
     pool = loop_resource("postgres", _create_pool)
@@ -38,9 +44,11 @@ async def aquery(statement: str, parameters: Parameters = ()) -> Rows:
 
 
 @contextmanager
-def try_lock(name: str) -> Iterator[bool]:
-    """Whether this connection got an instance-wide lock, which PostgreSQL frees if its holder dies."""
-    [(acquired,)] = query("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [name])
+def lock(name: str, *, wait: bool = True) -> Iterator[bool]:
+    """An instance-wide lock, which PostgreSQL frees if its holder dies. Yields whether it was had."""
+    take = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+    [(answer,)] = query(f"SELECT {take}(hashtextextended(%s, 0))", [name])
+    acquired = wait or answer
     try:
         yield acquired
     finally:
@@ -48,14 +56,8 @@ def try_lock(name: str) -> Iterator[bool]:
             query("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
 
 
-@contextmanager
-def lock(name: str) -> Iterator[None]:
-    """Like `try_lock`, but waits its turn."""
-    query("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [name])
-    try:
-        yield
-    finally:
-        query("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
+def lock_until_commit(name: str) -> None:
+    query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
 
 
 def _create_pool() -> AsyncConnectionPool:

@@ -21,7 +21,7 @@ Outcome = Literal["created", "updated", "unchanged"]
 def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]] | None = None) -> Outcome:
     """Saves a new or edited record. `relations` replaces the many-to-many lists that it names."""
     relations = relations or {}
-    with _refusals(), transaction.atomic():
+    with refusals(), transaction.atomic():
         before = None if record._state.adding else _lock(actor, record)
         record.workspace_id = actor.workspace_id
         _authorise(actor, before or record)
@@ -50,7 +50,7 @@ def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]]
 
 
 def delete(actor: Actor, record: Record) -> None:
-    with _refusals(), transaction.atomic():
+    with refusals(), transaction.atomic():
         current = _lock(actor, record)
         _authorise(actor, current)
         current.check_removable()
@@ -85,7 +85,8 @@ def _check_fields(record: Record, before: Record | None, relations: Mapping[str,
 
 
 def _values(record: Record, relations: Mapping[str, Any]) -> dict[str, Any]:
-    own = {f.name: getattr(record, f.attname) for f in record._meta.concrete_fields if f.name not in BOOKKEEPING}
+    skipped = {*BOOKKEEPING, *record.observed_fields}
+    own = {f.name: getattr(record, f.attname) for f in record._meta.concrete_fields if f.name not in skipped}
     return own | {name: sorted(map(str, members)) for name, members in relations.items()}
 
 
@@ -96,7 +97,8 @@ def _entry(actor: Actor, record: Record, verb: str, **details: Any) -> Entry:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def refusals() -> Iterator[None]:
+    """Turns Django's refusals into Cortex's."""
     try:
         yield
     except ValidationError as error:

@@ -23,7 +23,7 @@ def _refuse(operation: pgtrigger.Operation | pgtrigger.core.Operations, unless: 
 
 def _behind_checkpoint(position: str) -> str:
     return (
-        "EXISTS (SELECT FROM ledger_checkpoint c "  # noqa: S608 - a constant of this module
+        "EXISTS (SELECT FROM ledger_checkpoint c "
         f"WHERE c.workspace_id = OLD.workspace_id AND c.last_position >= {position})"
     )
 

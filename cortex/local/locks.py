@@ -20,3 +20,8 @@ def try_exclusive(file: IO[str]) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def is_held(path: Path) -> bool:
+    with path.open("a") as file:
+        return not try_exclusive(file)

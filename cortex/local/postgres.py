@@ -97,7 +97,12 @@ class Postgres(Server):
         nobody = pwd.getpwnam("nobody")
         os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         descriptor = os.open(folder, os.O_RDONLY)
-        options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [], "pass_fds": [descriptor]}
+        options |= {
+            "user": nobody.pw_uid,
+            "group": nobody.pw_gid,
+            "extra_groups": [],
+            "pass_fds": [descriptor],
+        }
         try:
             yield f"/proc/self/fd/{descriptor}", options
         finally:

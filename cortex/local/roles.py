@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 
 from cortex.home import Home
@@ -24,6 +25,9 @@ def web() -> None:
         server_header=False,
         timeout_graceful_shutdown=5,
         ws_max_size=4096,
+        # Without a proxy in front, a caller could name any address and so escape the sign-in throttle.
+        proxy_headers="CORTEX_BASE_URL" in os.environ,
+        reload=os.environ.get("CORTEX_RELOAD") == "1",
     )
 
 
@@ -49,8 +53,11 @@ def desk() -> None:
 
 
 def _celery(*arguments: str) -> None:
+    from celery.exceptions import SecurityWarning
+
     from cortex.celery import app
 
+    warnings.simplefilter("ignore", SecurityWarning)  # about running as root, which `cortex doctor` points out
     app.start(["--quiet", *arguments])
 
 

@@ -15,9 +15,7 @@ from cortex.local.valkey import Valkey
 class Services:
     def __init__(self, home: Home) -> None:
         self._run = home.folder("run")
-        self.servers: list[Server] = [
-            kind(home) for kind in (Postgres, Valkey) if not os.environ.get(kind.replaced_by)
-        ]
+        self.servers: list[Server] = [kind(home) for kind in (Postgres, Valkey) if not os.environ.get(kind.replaced_by)]
 
     def ensure_running(self) -> None:
         with locked(self._run / "services.lock"):

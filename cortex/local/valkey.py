@@ -1,9 +1,9 @@
 """The embedded Valkey server: loopback only, with a generated password, and nothing on disk."""
 
-import socket
 import subprocess
 from typing import IO
 
+from cortex.home import port_answers
 from cortex.local.programs import program
 from cortex.local.server import Server
 
@@ -17,8 +17,7 @@ class Valkey(Server):
         return f"redis://:{self.home.key('valkey')}@127.0.0.1:{self.home.port(self.name)}/0"
 
     def _answers(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.home.port(self.name))) == 0
+        return port_answers(self.home.port(self.name))
 
     def _spawn(self, port: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
         # In a file of a private folder, since every user can read a command line.

@@ -1,0 +1,87 @@
+"""Events as people read them: with names, and as a sentence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from apps.activity import visibility
+from apps.core.actor import OPERATOR, SYSTEM, Actor, Surface
+from apps.identity.models import Principal
+from apps.ledger.models import Event
+
+PHRASES = {
+    "call.denied": "was refused {tool}",
+    "call.held": "asked to run {tool}, which was held",
+    "call.repeated": "repeated a request for {tool}",
+    "call.started": "started {tool}",
+    "call.succeeded": "ran {tool}",
+    "call.failed": "got an error from {tool}",
+    "call.outcome_unknown": "lost the outcome of {tool}",
+    "approval.requested": "waits for approval of {tool}",
+    "approval.voted": "approved {tool}, which needs more approvers",
+    "approval.approved": "approved {tool}",
+    "approval.rejected": "rejected {tool}",
+    "approval.expired": "closed an expired request for {tool}",
+    "approval.lapsed": "withdrew the approval of {tool}",
+    "account.signed_in": "signed in",
+    "account.sign_in_failed": "failed to sign in",
+    "account.password_set": "set the password of {name}",
+    "account.password_changed": "changed their password",
+    "account.link_issued": "issued a sign-in link for {name}",
+    "connector.healthy": "found {name} healthy",
+    "connector.down": "found {name} down",
+    "connector.tools_changed": "found new or changed tools on {name}",
+    "sources.published": "took in documents from {name}",
+    "sources.removed": "removed documents of {name}",
+    "sync.succeeded": "synced {name}",
+    "sync.failed": "could not finish syncing {name}",
+    "ledger.erased": "erased the payloads of some events",
+    "ledger.dropped": "dropped old events",
+}
+
+
+@dataclass(frozen=True)
+class Story:
+    event: Event
+    principal: str
+    acted_for: str | None
+    payload: dict[str, Any] | None
+
+    @property
+    def who(self) -> str:
+        if self.event.via == Surface.OPERATOR and self.event.principal_id != OPERATOR.id:
+            return f"{OPERATOR.name}, as {self.principal},"
+        return f"{self.principal}, for {self.acted_for}," if self.acted_for else self.principal
+
+    @property
+    def verb(self) -> str:
+        return self.event.type.rpartition(".")[2]
+
+    @property
+    def did(self) -> str:
+        kind = self.event.type.partition(".")[0].replace("_", " ")
+        phrase = PHRASES.get(self.event.type, f"{self.verb} the {kind} {{name}}")
+        return phrase.format(tool=self.event.tool, name=(self.payload or {}).get("name", ""))
+
+
+def tell(actor: Actor, events: Sequence[Event]) -> list[Story]:
+    mentioned = {pk for event in events for pk in (event.principal_id, event.acted_for_id) if pk}
+    names = dict(Principal.objects.filter(pk__in=mentioned).values_list("pk", "name"))
+    names |= {party.id: party.name for party in (SYSTEM, OPERATOR)}
+    payloads = visibility.payloads(actor, events)
+    return [
+        Story(
+            event,
+            names.get(event.principal_id, "someone unknown"),
+            names.get(event.acted_for_id) if event.acted_for_id else None,
+            payloads[event.pk],
+        )
+        for event in events
+    ]
+
+
+def latest(actor: Actor, length: int) -> list[Story]:
+    """Sealed events, newest first, without those that only precede another."""
+    sealed = Event.objects.visible_to(actor).filter(position__workspace=actor.workspace_id)
+    told = sealed.exclude(type__in=["call.started", "approval.requested", "sources.published", "sources.removed"])
+    return tell(actor, list(told.order_by("-position__number")[:length]))

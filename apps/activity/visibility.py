@@ -1,0 +1,38 @@
+"""How much of an event's payload an actor may see. `Event.visibility` says who sees the event at all."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from apps.connectors.models import Connector
+from apps.core.actor import Actor, Role
+from apps.ledger.models import Event
+from apps.sources.models import SourceVersion
+
+WITHHELD = "[withheld]"
+ASKED = ("arguments", "comment")
+RETURNED = ("result", "error")
+
+
+def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
+    """By event id, with what a call carried withheld from those who may not read it now. None if erased."""
+    cited = {version for event in events if event.call_id for version in event.source_versions or ()}
+    versions = set(SourceVersion.objects.visible_to(actor).filter(pk__in=cited).order_by().values_list("pk", flat=True))
+    readable = Connector.objects.filter(Connector.readable(actor), workspace_id=actor.workspace_id)
+    connectors = {None, *readable.values_list("pk", flat=True)}
+    oversees = actor.has_role({Role.STEWARD, Role.AUDITOR})
+
+    def shown(event: Event) -> dict[str, Any] | None:
+        if event.payload is None:
+            return None
+        own = actor.principal.id in (event.principal_id, event.acted_for_id)
+        reads = (
+            event.connector_id in connectors
+            and (event.sensitivity or 0) <= actor.clearance
+            and versions.issuperset(event.source_versions or ())
+        )
+        hidden: tuple[str, ...] = () if reads and (own or oversees) else RETURNED if own else ASKED + RETURNED
+        return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}
+
+    return {event.pk: shown(event) for event in events}

@@ -1,0 +1,52 @@
+from typing import Any
+from uuid import uuid4
+
+from django.db import models
+from django.db.models import Q
+
+from apps.connectors.models import Connector
+from apps.core.models import Scoped
+
+
+class Sync(Scoped):
+    """One reading of a connector's documents and tools."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued", "queued"
+        READING = "reading", "reading"
+        INDEXING = "indexing", "indexing"
+        SUCCEEDED = "succeeded", "succeeded"
+        FAILED = "failed", "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="syncs", db_index=False)
+    status = models.TextField(choices=Status, default=Status.QUEUED)
+    created_at = models.DateTimeField("queued", auto_now_add=True)
+    finished_at = models.DateTimeField("finished", null=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0, help_text="Items, in the present stage.")
+    total = models.PositiveIntegerField(default=0)
+    added = models.PositiveIntegerField(default=0)
+    updated = models.PositiveIntegerField(default=0)
+    removed = models.PositiveIntegerField(default=0)
+    failed = models.JSONField(default=list, help_text="The items that could not be read, each with the reason.")
+    error = models.TextField(blank=True)
+    warning = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+        constraints = [
+            models.UniqueConstraint(fields=["connector"], condition=Q(status="queued"), name="sync_queued_once")
+        ]
+        indexes = [
+            models.Index(fields=["connector", "created_at"], name="sync_by_connector"),
+            models.Index(fields=["created_at"], name="sync_unfinished", condition=Q(finished_at=None)),
+        ]
+
+    def __str__(self) -> str:
+        return f"Sync of {self.connector}"
+
+    def note(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            setattr(self, name, value)
+        Sync.objects.filter(pk=self.pk).update(**fields)

@@ -1,0 +1,54 @@
+"""When a connector is synced: on request, when its address is set, and at its cadence."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef, Q
+from django.db.models.functions import Coalesce, Now
+
+from apps.adapters.models import Sync
+from apps.connectors.models import Connector
+from apps.core import jobs
+from apps.core.actor import Actor, Surface
+from apps.core.errors import Conflict
+
+RETRY_AFTER = timedelta(minutes=1)
+KEPT_FOR = timedelta(days=30)
+
+
+def enqueue(connector: Connector) -> Sync:
+    """Requests that arrive before a sync has begun share it."""
+    if not connector.enabled:
+        raise Conflict(f"{connector} is switched off.")
+    sync, _ = Sync.objects.get_or_create(
+        workspace_id=connector.workspace_id, connector=connector, status=Sync.Status.QUEUED
+    )
+    return sync
+
+
+def request(connector: Connector) -> Sync:
+    sync = enqueue(connector)
+    _wake(connector)
+    return sync
+
+
+def follow_new_address(actor: Actor, connector: Connector) -> None:
+    # At the command line, `apply` discovers tools itself and `sync` shows the reading of documents.
+    if connector.enabled and actor.via != Surface.OPERATOR:
+        request(connector)
+
+
+def sweep() -> None:
+    unfinished = Exists(Sync.objects.filter(connector=OuterRef("pk"), finished_at=None))
+    connectors = Connector.objects.alias(unfinished=unfinished, last=Coalesce("checked_at", "created_at"))
+    due = Q(last__lte=Now() - F("sync_every")) | Q(health=Connector.Health.DOWN, last__lte=Now() - RETRY_AFTER)
+    for connector in connectors.filter(due, unfinished=False, enabled=True):
+        enqueue(connector)
+    for connector in connectors.filter(unfinished=True):
+        _wake(connector)
+    Sync.objects.filter(created_at__lt=Now() - KEPT_FOR, finished_at__isnull=False).delete()
+
+
+def _wake(connector: Connector) -> None:
+    # Listing tools only waits on the network, and should not queue behind a large folder.
+    queue = "sync" if connector.kind.has_documents else "actions"
+    jobs.wake("apps.adapters.tasks.run_syncs", connector.pk, queue)

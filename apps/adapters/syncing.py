@@ -1,0 +1,126 @@
+"""Runs a connector's syncs. Progress commits in batches, so one that was cut off resumes where it stopped."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.adapters.models import Sync
+from apps.connectors import catalog, health
+from apps.connectors.kinds import Link, Listed
+from apps.connectors.models import Connector
+from apps.core import sql
+from apps.core.actor import Actor
+from apps.core.concurrency import wait_for
+from apps.core.errors import CortexError, Timeout, UpstreamDown
+from apps.core.text import storable
+from apps.ledger import tracing
+from apps.ledger.recording import Entry
+from apps.sources import publishing
+from apps.sources.publishing import Reading
+
+logger = logging.getLogger(__name__)
+
+BATCH_ITEMS = 100
+BATCH_CHARACTERS = 4_000_000
+MOST_FAILURES_LISTED = 1000
+MOST_ATTEMPTS = 5
+LISTING_SECONDS = 30
+
+
+def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
+    """If another process is at it already, leaves it to that one, or waits for it."""
+    with sql.lock(f"sync:{connector_id}", wait=wait) as ours:
+        pending = Sync.objects.filter(connector=connector_id, finished_at=None).select_related("connector__secret")
+        while ours and (sync := pending.order_by("created_at").first()):
+            with tracing.span():
+                _run(sync)
+
+
+def _run(sync: Sync) -> None:
+    connector, error = sync.connector, ""
+    sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0)
+    try:
+        if sync.attempts > MOST_ATTEMPTS:
+            raise UpstreamDown(f"The sync was cut off {MOST_ATTEMPTS} times, so it was given up.")
+        if connector.kind.has_tools:
+            _sync_tools(sync, connector)
+        if connector.kind.has_documents:
+            _sync_documents(sync, connector)
+    except CortexError as failure:
+        error = storable(failure.detail)
+    except Exception:
+        logger.exception("The sync of %s failed", connector)
+        error = "An unexpected error stopped the sync. The server's log has the details."
+    with transaction.atomic():
+        health.observe(connector.pk, error)
+        status = Sync.Status.FAILED if error else Sync.Status.SUCCEEDED
+        sync.note(status=status, error=error, finished_at=timezone.now())
+        counts = {"added": sync.added, "updated": sync.updated, "removed": sync.removed}
+        if any(counts.values()):
+            payload = {"name": connector.name, **counts, "failed": len(sync.failed), "problem": error}
+            Entry(Actor.system(sync.workspace_id), f"sync.{status}", payload, sync.pk, connector.pk).record()
+
+
+def _sync_tools(sync: Sync, connector: Connector) -> None:
+    found = catalog.reconcile(connector, wait_for(_list_tools(connector, connector.link)))
+    failed = [{"external_id": name, "reason": reason} for name, reason in found.failed.items()]
+    sync.note(added=len(found.added), updated=len(found.updated), removed=len(found.removed), failed=failed)
+
+
+async def _list_tools(connector: Connector, link: Link) -> list[Any]:
+    try:
+        return await asyncio.wait_for(connector.kind.driver.list_tools(link), LISTING_SECONDS)
+    except TimeoutError:
+        raise Timeout(f"{connector} did not list its tools within {LISTING_SECONDS} s.") from None
+
+
+def _sync_documents(sync: Sync, connector: Connector) -> None:
+    markers = dict(connector.sources.filter(removed_at=None).values_list("external_id", "marker"))
+    listed = {item.external_id: item for item in connector.kind.driver.list_documents(connector.link)}
+    if markers and not listed:
+        raise UpstreamDown(f"{connector} lists nothing, as an unmounted folder would, so nothing was removed.")
+    changed = [item for name, item in listed.items() if markers.get(name) != item.marker]
+    sync.note(total=len(changed))
+    for readings in _read_in_batches(connector, changed):
+        failures = [{"external_id": r.item.external_id, "reason": storable(r.problem)} for r in readings if r.problem]
+        with transaction.atomic():
+            counts = publishing.publish(connector, readings, sync.pk)
+            sync.note(
+                done=sync.done + len(readings),
+                added=sync.added + counts.added,
+                updated=sync.updated + counts.updated,
+                failed=(sync.failed + failures)[:MOST_FAILURES_LISTED],
+            )
+    gone = iter(markers.keys() - listed.keys())
+    while batch := list(islice(gone, BATCH_ITEMS)):
+        with transaction.atomic():
+            sync.note(removed=sync.removed + publishing.withdraw(connector, batch))
+    sync.note(status=Sync.Status.INDEXING, done=0, total=0)
+    for subscriber in publishing.subscribers:
+        if warning := subscriber.catch_up(connector.pk, lambda done, total: sync.note(done=done, total=total)):
+            sync.note(warning=warning)
+
+
+def _read_in_batches(connector: Connector, items: list[Listed]) -> Iterator[list[Reading]]:
+    driver, link = connector.kind.driver, connector.link
+    batch: list[Reading] = []
+    characters = 0
+    for item in items:
+        try:
+            document = driver.read_document(link, item.external_id)
+        except CortexError as failure:
+            batch.append(Reading(item, problem=failure.detail))
+        else:
+            batch.append(Reading(item, document))
+            characters += len(document.text)
+        if len(batch) >= BATCH_ITEMS or characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

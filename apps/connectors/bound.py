@@ -1,0 +1,107 @@
+"""A connector's tool as the gate sees it: fixed, and ready to decide on and call without the database."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+import jsonschema_rs
+
+from apps.connectors.kinds import Kind, Link
+from apps.connectors.models import Connector, ToolBinding
+from apps.core import jsontext
+from apps.core.actor import Capability
+from apps.core.errors import Invalid, Timeout
+from apps.core.registry import Tool
+
+MOST_ERRORS = 10
+WITHHELD = {
+    "invalid": "The upstream's definition of this tool is not valid.",
+    "missing": "The upstream does not offer this tool.",
+    "new": "The tool is new and waits for review.",
+    "changed": "The tool has changed upstream and waits for review.",
+    "disabled": "The tool is disabled.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundTool(Tool):
+    kind: Kind
+    link: Link
+    readers: frozenset[str]
+    upstream_name: str
+    upstream: dict[str, Any]
+    idempotent: bool
+    timeout_seconds: int
+    withheld: str | None
+    """Why nobody may call it at present."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, self.upstream_name)
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        # The upstream's own hints prove nothing, so clients get what the connector's owner decided.
+        hints = {"readOnlyHint": self.capability == Capability.READ, "idempotentHint": self.idempotent}
+        definition = {**self.upstream, "name": self.name, "annotations": hints}
+        if self.capability != Capability.READ or self.approval_policy_id:
+            definition.pop("outputSchema", None)  # a client would reject the answer that the call is held
+        return definition
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return jsontext.fingerprint(
+            [str(self.connector_id), self.link.config.address, self.upstream, str(self.approval_policy_id)]
+        )
+
+    @cached_property
+    def _validator(self) -> jsonschema_rs.Validator:
+        return compile_schema(self.upstream["inputSchema"])
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if self._validator.is_valid(arguments):
+            return arguments
+        errors: dict[str, list[str]] = {}
+        for error in islice(self._validator.iter_errors(arguments), MOST_ERRORS):
+            errors.setdefault(".".join(map(str, error.instance_path)), []).append(f"{error.message[:300]}.")
+        raise Invalid.from_fields(errors)
+
+    async def invoke(self, arguments: dict[str, Any], effect_key: str | None = None) -> dict[str, Any]:
+        try:
+            async with asyncio.timeout(self.timeout_seconds):
+                return await self.kind.driver.call_tool(self.link, self.upstream, arguments, effect_key)
+        except TimeoutError:
+            raise Timeout(f"{self.link.name} did not answer within {self.timeout_seconds} s.") from None
+
+
+def compile_schema(schema: Any) -> jsonschema_rs.Validator:
+    """Offline, since a `$ref` in an outside schema must not make Cortex fetch anything."""
+    return jsonschema_rs.validator_for(schema, offline=True)
+
+
+def load_tools(workspace_id: UUID) -> list[BoundTool]:
+    connectors = Connector.objects.filter(workspace_id=workspace_id).select_related("secret")
+    shared = {connector.pk: (connector, connector.link, frozenset(connector.readers)) for connector in connectors}
+    bindings = ToolBinding.objects.filter(connector__in=list(shared))
+    return [_bind(binding, *shared[binding.connector_id]) for binding in bindings]
+
+
+def _bind(binding: ToolBinding, connector: Connector, link: Link, readers: frozenset[str]) -> BoundTool:
+    return BoundTool(
+        name=binding.name,
+        capability=binding.capability,
+        sensitivity=max(connector.sensitivity, binding.sensitivity or 0),
+        connector_id=connector.pk,
+        approval_policy_id=binding.approval_policy_id,
+        kind=connector.kind,
+        link=link,
+        readers=readers,
+        upstream_name=binding.upstream_name,
+        upstream=binding.definition,
+        idempotent=binding.idempotent,
+        timeout_seconds=binding.timeout_seconds,
+        withheld=WITHHELD.get(binding.status) if connector.enabled else f"{connector.name} is switched off.",
+    )

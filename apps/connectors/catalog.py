@@ -1,0 +1,105 @@
+"""Keeps a connector's bindings in step with the tools that its upstream offers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from apps.connectors.bound import compile_schema
+from apps.connectors.models import Connector, ToolBinding
+from apps.core import jsontext
+from apps.core.actor import Actor
+from apps.core.errors import Conflict, Invalid
+from apps.core.text import storable
+from apps.ledger import changes
+from apps.ledger.recording import Entry
+
+PINNED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
+LARGEST_DEFINITION = 200_000
+
+
+@dataclass
+class Discovery:
+    added: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+@transaction.atomic
+def reconcile(connector: Connector, listed: list[Any]) -> Discovery:
+    """The tools of the first listing are accepted. Later, new and changed ones wait for review."""
+    Connector.objects.select_for_update(no_key=True).get(pk=connector.pk)
+    known = {binding.upstream_name: binding for binding in connector.tools.select_for_update(no_key=True)}
+    first_listing = connector.synced_at is None and not any(binding.accepted for binding in known.values())
+    found = Discovery()
+    offers = _by_name(listed, found)
+    for name in sorted(known.keys() | offers.keys()):
+        binding = known.get(name) or _new_binding(connector, name)
+        offered = offers.get(name)
+        problem = _problem_with(offered) if offered else ""
+        if problem:
+            found.failed[name] = problem
+        if (offered, problem) == (binding.offered, binding.problem):
+            continue
+        (found.removed if not offered else found.updated if binding.offered else found.added).append(name)
+        binding.offered, binding.problem = offered, problem
+        if first_listing and not problem:
+            binding.accepted = offered
+        binding.version += 1
+        binding.save()
+    if found.added or found.updated or found.removed:
+        summary = {
+            "name": connector.name,
+            "added": found.added,
+            "changed": found.updated,
+            "gone": found.removed,
+        }
+        actor = Actor.system(connector.workspace_id)
+        Entry(actor, "connector.tools_changed", summary, connector.pk, connector.pk).record()
+    return found
+
+
+def accept(actor: Actor, binding: ToolBinding, reviewed_version: int) -> None:
+    """Pins the definition that the reviewer saw, and no later one."""
+    if binding.status not in {"new", "changed"}:
+        raise Invalid(f"{binding} has no definition that waits for review.")
+    if binding.version != reviewed_version:
+        raise Conflict(f"{binding} has changed since you read it. Review it again.")
+    binding.accepted = binding.offered
+    changes.save(actor, binding)
+
+
+def _by_name(listed: list[Any], found: Discovery) -> dict[str, dict[str, Any]]:
+    offers = {}
+    for place, tool in enumerate(listed, start=1):
+        name = tool.get("name") if isinstance(tool, dict) else None
+        if not isinstance(name, str) or not 0 < len(name) <= 200 or storable(name) != name:
+            found.failed[f"tool {place}"] = "It has no usable name."
+        elif name in offers:
+            found.failed[name] = "It is listed twice; the first counts."
+        else:
+            offers[name] = {key: tool[key] for key in PINNED if tool.get(key) is not None}
+    return offers
+
+
+def _new_binding(connector: Connector, name: str) -> ToolBinding:
+    binding = ToolBinding(workspace_id=connector.workspace_id, connector=connector, upstream_name=name, version=0)
+    binding.choose_name()
+    return binding
+
+
+def _problem_with(definition: dict[str, Any]) -> str:
+    if len(jsontext.dumps(definition)) > LARGEST_DEFINITION:
+        return f"Its definition is longer than the limit of {LARGEST_DEFINITION:,} characters."
+    if not all(isinstance(definition.get(key, ""), str) for key in ("title", "description")):
+        return "Its title and description must be text."
+    schema = definition.get("inputSchema")
+    if not isinstance(schema, dict) or schema.get("type") != "object":
+        return "Its input schema does not describe an object."
+    for key in ("inputSchema", "outputSchema"):
+        try:
+            compile_schema(definition.get(key, {}))
+        except (ValueError, TypeError) as error:
+            return storable(f"Its {key} is not valid JSON Schema: {str(error).splitlines()[0][:300]}")
+    return ""

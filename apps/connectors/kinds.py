@@ -1,0 +1,88 @@
+"""The types of connector, and what the driver of each must offer. `apps.adapters` registers them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol
+from uuid import UUID
+
+from apps.core.models import Secret
+from apps.core.registry import Input
+
+
+class Config(Input):
+    """A type's settings. Their titles and descriptions draw its form in admin."""
+
+    @classmethod
+    def as_written_in(cls, folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+        """Completes settings that come from a configuration file in that folder."""
+        return given
+
+    @property
+    def address(self) -> str:
+        """Where the connector points. Its secret and the operator's trust are tied to this."""
+        raise NotImplementedError
+
+    def check_open_to_staff(self) -> None:
+        """Raises `Denied` if only the operator may choose this address."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """All that a driver needs to reach a connector's system."""
+
+    connector_id: UUID
+    name: str
+    config: Any
+    trusted: bool
+    secret: Secret | None = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    external_id: str
+    marker: str
+    """Differs whenever the content may have, so that an unchanged item is not read again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    title: str
+    text: str
+    uri: str
+
+
+class Driver(Protocol):
+    """A module with the first two functions, the last two, or all four."""
+
+    def list_documents(self, link: Link) -> Iterable[Listed]:
+        """Everything, or an error: whatever is left out counts as removed."""
+
+    def read_document(self, link: Link, external_id: str) -> Document: ...
+
+    async def list_tools(self, link: Link) -> list[Any]: ...
+
+    async def call_tool(
+        self, link: Link, definition: dict[str, Any], arguments: dict[str, Any], effect_key: str | None
+    ) -> dict[str, Any]:
+        """A call with an `effect_key` is sent at most once; `OutcomeUnknown` says that it may have arrived."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    label: str
+    description: str
+    config: type[Config]
+    driver_module: str
+    has_documents: bool = False
+    has_tools: bool = False
+    takes_secret: bool = False
+
+    @property
+    def driver(self) -> Driver:
+        return import_module(self.driver_module)
+
+
+KINDS: dict[str, Kind] = {}

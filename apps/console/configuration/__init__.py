@@ -1,0 +1,1 @@
+"""A workspace as YAML: `cortex apply` and `cortex export`."""

@@ -1,0 +1,152 @@
+"""Creates or updates what a configuration names, all or nothing. It deletes nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from rest_framework.exceptions import ValidationError
+
+from apps.adapters import scheduling, syncing
+from apps.connectors.api import BindingSerializer
+from apps.connectors.kinds import KINDS
+from apps.connectors.models import Connector
+from apps.console import attention
+from apps.console.configuration.sections import SECTIONS, Section
+from apps.core import sql
+from apps.core.actor import Actor
+from apps.core.errors import CortexError, Invalid
+from apps.core.models import Secret, Workspace
+from apps.identity import workspaces
+from apps.ledger import changes
+from apps.web.serializers import RecordSerializer
+
+KEYS = ["workspace", "kind", *(section.key for section in SECTIONS)]
+
+
+@dataclass
+class Report:
+    workspace: str
+    created: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    unsynced: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def apply(document: dict[str, Any], folder: Path, *, dry_run: bool = False) -> Report:
+    """Paths in the document are relative to `folder`."""
+    if unknown := [key for key in document if key not in KEYS]:
+        raise Invalid(f"There is no section {unknown[0]!r}. The sections are: {', '.join(KEYS)}.")
+    if not isinstance(document.get("workspace"), str):
+        raise Invalid("The file must name its workspace, as `workspace: NAME`.")
+    with transaction.atomic():
+        sql.lock_until_commit(f"apply:{document['workspace']}")
+        run = _Application(document, folder)
+        for section in SECTIONS:
+            run.apply_section(section, document.get(section.key))
+        if dry_run:
+            run.add_concerns()
+            transaction.set_rollback(True)
+            return run.report
+    for connector in run.to_discover:
+        scheduling.enqueue(connector)
+        syncing.run_pending(connector.pk, wait=True)
+    run.add_concerns()
+    return run.report
+
+
+class _Application:
+    def __init__(self, document: dict[str, Any], folder: Path) -> None:
+        self.folder = folder
+        self.report = Report(document["workspace"])
+        self.to_discover: list[Connector] = []
+        with _at("workspace"):
+            self.actor = Actor.operator(self._workspace(document.get("kind")).pk)
+        self.context = RecordSerializer.context_for(self.actor)
+
+    def add_concerns(self) -> None:
+        self.report.warnings += [concern.text for concern in attention.concerns(self.actor.workspace_id)]
+
+    def apply_section(self, section: Section, entries: Any) -> None:
+        if not isinstance(entries, list | None):
+            raise Invalid(f"{section.key} must be a list.")
+        self.context = RecordSerializer.context_for(self.actor)  # with the names that earlier sections added
+        existing = {row.name: row for row in section.rows(self.actor)}
+        named = set()
+        for place, entry in enumerate(entries or [], start=1):
+            given = {"name": entry} if isinstance(entry, str) else entry
+            if not isinstance(given, dict) or not isinstance(given.get("name"), str):
+                raise Invalid(f"{section.key}: entry {place} has no name.")
+            name = given["name"].strip()
+            with _at(f"{section.key}: {name}"):
+                if name in named:
+                    raise Invalid("It is listed twice.")
+                named.add(name)
+                store = self._store_connector if section.key == "connectors" else self._store
+                store(section.serializer, existing.get(name), given, section.fixed)
+
+    def _workspace(self, kind: Any) -> Workspace:
+        workspace = Workspace.objects.filter(name=self.report.workspace).first()
+        if workspace is None:
+            self.report.created.append(f"workspace {self.report.workspace}")
+            return workspaces.create(self.report.workspace, kind or Workspace.Kind.ORGANISATION)
+        if kind and kind != workspace.kind:
+            raise Invalid(f"Its kind is {workspace.kind}, which cannot be changed.")
+        return workspace
+
+    def _store(self, kind: type[RecordSerializer], row: Any, given: dict[str, Any], fixed: dict[str, Any]) -> Any:
+        serializer = kind(row, data={**given, **fixed}, partial=row is not None, context=self.context)
+        outcome = serializer.store()
+        record = serializer.instance
+        label = record.get_kind_display() if "kind" in fixed else record._meta.verbose_name
+        getattr(self.report, outcome).append(f"{label} {record}")
+        return record
+
+    def _store_connector(
+        self, kind: type[RecordSerializer], row: Any, given: dict[str, Any], fixed: dict[str, Any]
+    ) -> None:
+        given = dict(given)
+        tools = given.pop("tools", None) or {}
+        with suppress(KeyError, TypeError, AttributeError):  # the serializer says what is wrong with it
+            config = KINDS[row.type if row else given["type"]].config
+            given["config"] = config.as_written_in(self.folder, given["config"])
+        self._provide_secret(given.get("secret"))
+        before = row and (row.config, row.secret_id)
+        connector = self._store(kind, row, given, fixed)
+        if before and before[1] and not connector.secret_id and given.get("secret", True):
+            self.report.warnings.append(f"The address of {connector} changed, so its secret was unbound.")
+        self._store_tools(connector, tools)
+        if connector.enabled and (connector.synced_at is None or before != (connector.config, connector.secret_id)):
+            if connector.kind.has_documents:
+                self.report.unsynced.append(connector.name)
+            else:
+                self.to_discover.append(connector)
+
+    def _provide_secret(self, name: Any) -> None:
+        """A file holds no secret's value, so it can be applied first and the value set after."""
+        if isinstance(name, str) and not Secret.objects.visible_to(self.actor).filter(name=name).exists():
+            secret = Secret(name=name)
+            secret.set_value("")
+            changes.save(self.actor, secret)
+
+    def _store_tools(self, connector: Connector, tools: Any) -> None:
+        if not isinstance(tools, dict) or not all(isinstance(given, dict | None) for given in tools.values()):
+            raise Invalid("tools must map each tool's name to its settings, as `lookup: {capability: read}`.")
+        existing = {binding.upstream_name: binding for binding in connector.tools.all()}
+        for name, given in tools.items():
+            with _at(f"tools: {name}"):
+                fixed = {"connector": connector.name, "upstream_name": name}
+                self._store(BindingSerializer, existing.get(name), given or {}, fixed)
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise Invalid(f"{place}: {Invalid.from_fields(error.detail).detail}") from None
+    except CortexError as error:
+        raise type(error)(f"{place}: {error.detail}") from None

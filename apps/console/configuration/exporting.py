@@ -1,0 +1,35 @@
+"""A workspace as the document that `apply` takes. It names secrets and holds none."""
+
+import json
+from typing import Any
+
+from apps.connectors.api import BindingSerializer
+from apps.console.configuration.sections import SECTIONS
+from apps.core import jsontext
+from apps.core.actor import Actor
+from apps.core.models import Workspace
+from apps.web.serializers import RecordSerializer
+
+IMPLIED = {"version", "kind", "acts_for", "upstream_name"}
+
+
+def export(workspace: Workspace) -> dict[str, Any]:
+    actor = Actor.operator(workspace.pk)
+    context = RecordSerializer.context_for(actor)
+    document: dict[str, Any] = {"workspace": workspace.name, "kind": workspace.kind}
+    for section in SECTIONS:
+        entries = document[section.key] = []
+        serializer = section.serializer(context=context)
+        for row in section.rows(actor).filter(**section.fixed):
+            entry = _settable(serializer, row)
+            if section.key == "connectors" and row.kind.has_tools:
+                tools = BindingSerializer(context=context)
+                entry["tools"] = {tool.upstream_name: _settable(tools, tool, "connector") for tool in row.tools.all()}
+            entries.append(entry["name"] if section.key == "groups" and not row.description else entry)
+    return json.loads(jsontext.dumps(document))
+
+
+def _settable(serializer: RecordSerializer, row: Any, *implied: str) -> dict[str, Any]:
+    """Empty values too, so that applying the export undoes a later change."""
+    skipped = {*IMPLIED, *implied, *(name for name, field in serializer.fields.items() if field.read_only)}
+    return {name: value for name, value in serializer.to_representation(row).items() if name not in skipped}

@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.contrib import admin
+
+from apps.core.actor import Actor
+from apps.gate.models import Call
+from apps.web.model_admin import ScopedAdmin, link_column, status_column
+
+
+@admin.register(Call)
+class CallAdmin(ScopedAdmin):
+    list_display = ["tool", link_column("principal"), "via", status_column(), "created_at", "finished_at"]
+    list_filter = ["status", ("principal", admin.RelatedOnlyFieldListFilter), "created_at"]
+    list_select_related = ["principal"]
+    search_fields = ["tool", "principal__name"]
+    fields = [
+        "tool",
+        "status",
+        "principal",
+        "acted_for",
+        "via",
+        "approval",
+        "attempts",
+        "created_at",
+        "finished_at",
+    ]
+    panel = "gate/call_panel.html"
+    next_step = "Calls that were held for approval appear here. Reads are under Events."
+
+    def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
+        readable = Call.objects.filter(Call.readable(actor), pk=row.pk).exists()
+        return {"may_read": readable, "may_read_outcome": readable and row.outcome_is_open_to(actor)}

@@ -1,0 +1,28 @@
+from rest_framework import serializers
+
+from apps.gate.models import Call
+from apps.web.serializers import ScopedSerializer
+from apps.web.viewsets import ArgumentsViewSet
+
+
+class CallSerializer(ScopedSerializer):
+    approval_id = serializers.UUIDField(read_only=True, allow_null=True)
+    private_fields = ["arguments", "idempotency_key"]
+
+    class Meta:
+        model = Call
+        fields = [
+            *["id", "status", "tool", "arguments", "principal", "acted_for", "via", "approval_id"],
+            *["idempotency_key", "attempts", "created_at", "finished_at"],
+        ]
+
+
+class Calls(ArgumentsViewSet):
+    """Calls that were held or carried an idempotency key. The tool `call_get` gives their results."""
+
+    queryset = Call.objects.select_related("principal", "acted_for").defer("result")
+    serializer_class = CallSerializer
+    filterset_fields = ["status", "tool", "principal__name"]
+
+
+RESOURCES = {"calls": Calls}

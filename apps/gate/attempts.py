@@ -1,0 +1,125 @@
+"""A call on its way through the gate, and the events that describe it."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.utils import timezone
+
+from apps.core import jsontext
+from apps.core.actor import Actor
+from apps.core.errors import CortexError, Denied, Invalid, NotFound
+from apps.core.registry import Evidence, Tool
+from apps.core.text import storable
+from apps.grants.decision import Decision, Verdict, decide
+from apps.grants.policy import Policy
+from apps.ledger.recording import Entry
+from apps.ledger.redaction import redact
+
+logger = logging.getLogger(__name__)
+
+LONGEST_KEY = 255
+LARGEST_RECORDED = 64_000
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    tool: str
+    arguments: Any
+    idempotency_key: Any = None
+    traceparent: str | None = None
+    call_id: UUID = field(default_factory=uuid4)
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    call_id: UUID
+    result: dict[str, Any]
+    from_connector: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    call_id: UUID
+    approval_id: UUID | None
+    approval_url: str | None
+    reason: str
+    status: str = "held"
+
+
+class Attempt:
+    """A request with the decision on it. Either `refusal` is set, or `tool` and `parsed` are ready to use."""
+
+    tool: Tool
+    parsed: Any
+    decision: Decision
+
+    def __init__(self, policy: Policy, actor: Actor, request: Request) -> None:
+        self.actor, self.request = actor, request
+        self.refusal: CortexError | None = None
+        self._known = policy.tools.get(request.tool)
+        self._began = time.perf_counter()
+        try:
+            self._examine(policy)
+        except CortexError as refusal:
+            self.refusal = refusal
+        except Exception:
+            logger.exception("Deciding on a call failed")
+            self.refusal = Denied("The call could not be decided on, so it is refused.")
+
+    def _examine(self, policy: Policy) -> None:
+        if self._known is None:
+            raise NotFound(f"There is no tool named {self.request.tool[:100]!r}.")
+        self.tool = self._known
+        self.decision = decide(policy, self.actor, self.tool, timezone.now())
+        if self.decision.verdict == Verdict.DENY:
+            raise Denied(self.decision.reason)
+        key = self.request.idempotency_key
+        if key is not None and not (isinstance(key, str) and 0 < len(key) <= LONGEST_KEY and key.isprintable()):
+            raise Invalid(f"An idempotency key is printable text of 1 to {LONGEST_KEY} characters.")
+        if not isinstance(self.request.arguments, dict):
+            raise Invalid("The arguments must be a JSON object.")
+        self.parsed = self.tool.validate(self.request.arguments)
+
+    def denied(self, error: CortexError) -> Entry:
+        # An error about the arguments may quote them, so it is as private as they are.
+        why = {"error" if isinstance(error, Invalid) else "reason": error.detail}
+        return self.entry("denied", {"code": error.code, **why, "arguments": _bounded(self.request.arguments)})
+
+    def intent(self) -> dict[str, Any]:
+        decision, arguments = self.decision, _bounded(self.request.arguments)
+        return {"reason": decision.reason, "grants": decision.grants, "arguments": arguments}
+
+    def outcome(self, result: Any = None, error: CortexError | None = None) -> dict[str, Any]:
+        milliseconds = round((time.perf_counter() - self._began) * 1000, 1)
+        told = {"code": error.code, "error": error.detail} if error else {"result": _bounded(result)}
+        return {"milliseconds": milliseconds, **told}
+
+    def entry(
+        self,
+        verb: str,
+        payload: dict[str, Any],
+        evidence: Evidence | None = None,
+        approval_id: UUID | None = None,
+    ) -> Entry:
+        tool = self._known
+        sensitivity = tool.sensitivity if tool else None
+        return Entry(
+            self.actor,
+            f"call.{verb}",
+            payload,
+            subject_id=approval_id,
+            connector_id=tool.connector_id if tool else None,
+            call_id=self.request.call_id,
+            tool=tool.name if tool else storable(redact(self.request.tool[:100])),
+            source_versions=evidence.source_versions if evidence else (),
+            sensitivity=evidence.sensitivity if evidence and evidence.sensitivity else sensitivity,
+        )
+
+
+def _bounded(value: Any) -> Any:
+    """Of something too large for the ledger, its size and hash."""
+    size = len(jsontext.dumps(value))
+    return value if size <= LARGEST_RECORDED else {"omitted_characters": size, "sha256": jsontext.fingerprint(value)}

@@ -1,0 +1,98 @@
+"""The one gate. Every surface calls a tool through `acall`, or through `call` from synchronous code."""
+
+import asyncio
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from apps.connectors import health
+from apps.connectors.bound import BoundTool
+from apps.core import sql
+from apps.core.actor import Actor
+from apps.core.concurrency import in_thread, wait_for
+from apps.core.errors import Conflict, CortexError, OutcomeUnknown, UpstreamAuth, UpstreamDown
+from apps.core.registry import Builtin, Tool
+from apps.gate import builtins, holding
+from apps.gate.attempts import Attempt, Done, Held, Request
+from apps.grants import policy
+from apps.grants.decision import Verdict, decide
+from apps.identity import actors
+from apps.ledger import tracing
+from apps.ledger.recording import PolicyChanged
+
+MOST_DECISIONS = 20
+
+
+def call(actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None) -> Done | Held:
+    assert not connection.in_atomic_block, "the gate commits on its own"
+    connection.close()  # back to the pool, which the gate draws on
+    return wait_for(acall(actor, Request(tool, arguments, idempotency_key)))
+
+
+def read(actor: Actor, tool: str, arguments: Any) -> dict[str, Any]:
+    """The result of a built-in read, which is never held."""
+    outcome = call(actor, tool, arguments)
+    assert isinstance(outcome, Done)
+    return outcome.result
+
+
+async def acall(actor: Actor, request: Request) -> Done | Held:
+    """Decides on cached rights. The statement that records the decision fails if they have changed since."""
+    with tracing.span(request.traceparent):
+        for number in range(MOST_DECISIONS):
+            attempt = Attempt(await _policy_for(actor), actor, request)
+            try:
+                # A caller that hangs up must not cut a call off between its intent and its outcome.
+                return await asyncio.shield(_carry_out(attempt, may_wait=number < 2))
+            except PolicyChanged:
+                actor = await in_thread(actors.refresh, actor)
+    raise Conflict("The workspace's policy is changing too fast to decide on this call. Nothing was done; try again.")
+
+
+async def confirm(actor: Actor) -> Actor:
+    """The actor's present rights, for an answer that records nothing."""
+    [(version,)] = await sql.aquery(
+        "SELECT value FROM core_policycounter WHERE workspace_id = %s", [actor.workspace_id]
+    )
+    return actor if version == actor.policy_version else await in_thread(actors.refresh, actor)
+
+
+async def offered_tools(actor: Actor) -> list[Tool]:
+    """What a confirmed actor may call, or ask to."""
+    rules, now = await _policy_for(actor), timezone.now()
+    return [tool for _, tool in sorted(rules.tools.items()) if decide(rules, actor, tool, now).verdict != Verdict.DENY]
+
+
+async def _policy_for(actor: Actor) -> policy.Policy:
+    return policy.cached(actor) or await in_thread(policy.current, actor)
+
+
+async def _carry_out(attempt: Attempt, may_wait: bool) -> Done | Held:
+    if attempt.refusal:
+        await attempt.denied(attempt.refusal).arecord(if_policy_unchanged=True)
+        raise attempt.refusal
+    tool = attempt.tool
+    if attempt.decision.verdict == Verdict.HOLD:
+        return await in_thread(holding.hold, attempt)
+    if isinstance(tool, BoundTool):
+        return await _relay(attempt, tool)
+    assert isinstance(tool, Builtin)
+    if tool.wait and may_wait:
+        await tool.wait(attempt.actor, attempt.parsed)
+    return await in_thread(builtins.run, attempt, tool)
+
+
+async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
+    await attempt.entry("started", attempt.intent()).arecord(if_policy_unchanged=True)
+    try:
+        result = await tool.invoke(attempt.parsed)
+    except CortexError as error:
+        # A read has no effect that could be in doubt.
+        failure = UpstreamDown(error.detail) if isinstance(error, OutcomeUnknown) else error
+        await attempt.entry("failed", attempt.outcome(error=failure)).arecord()
+        if isinstance(failure, UpstreamDown | UpstreamAuth):
+            await in_thread(health.observe, tool.link.connector_id, failure.detail)
+        raise failure from None
+    await attempt.entry("failed" if result.get("isError") else "succeeded", attempt.outcome(result)).arecord()
+    return Done(attempt.request.call_id, result, from_connector=True)

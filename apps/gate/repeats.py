@@ -1,0 +1,69 @@
+"""A repeated request gets the first call back."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from apps.core import jsontext, sql
+from apps.core.errors import Conflict, Denied, from_problem
+from apps.gate.attempts import Attempt, Done, Held
+from apps.gate.models import Call
+
+
+def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
+    actor, request, tool = attempt.actor, attempt.request, attempt.tool
+    return Call.objects.create(
+        id=request.call_id,
+        workspace_id=actor.workspace_id,
+        principal_id=actor.principal.id,
+        acted_for_id=actor.acting_for.id if actor.acting_for else None,
+        via=actor.via,
+        token_id=actor.token_id,
+        tool=tool.name,
+        connector_id=tool.connector_id,
+        sensitivity=tool.sensitivity,
+        arguments=request.arguments,
+        request_hash=_request_hash(attempt),
+        idempotency_key=request.idempotency_key,
+        status=status,
+        **fields,
+    )
+
+
+def find_first(attempt: Attempt) -> Call | None:
+    """By the idempotency key; without one, the same call if it is still open. Locks out twins until commit."""
+    key, digest = attempt.request.idempotency_key, _request_hash(attempt)
+    sql.lock_until_commit(f"{attempt.actor.principal.id}:{key or digest}")
+    calls = Call.objects.filter(principal=attempt.actor.principal.id).select_related("approval")
+    if key is None:
+        still_open = calls.filter(request_hash=digest, status__in=[Call.Status.HELD, Call.Status.RUNNING])
+        return still_open.exclude(approval__expires_at__lte=timezone.now(), status=Call.Status.HELD).first()
+    return calls.filter(idempotency_key=key).first()
+
+
+def replay(attempt: Attempt, first: Call) -> Done | Held:
+    """Call it outside a transaction, so that its event stays when it raises the first call's error."""
+    if first.request_hash != _request_hash(attempt):
+        conflict = Conflict("This idempotency key was used for a different call.")
+        attempt.denied(conflict).record(if_policy_unchanged=True)
+        raise conflict
+    event = attempt.entry("repeated", {"status": first.status})
+    event.call_id = first.pk
+    event.record(if_policy_unchanged=True)
+    if first.status in (Call.Status.HELD, Call.Status.RUNNING):
+        return as_held(first)
+    if not first.outcome_is_open_to(attempt.actor):
+        raise Denied("You may no longer see what this call returned.", call_id=str(first.pk))
+    if first.problem:
+        raise from_problem({**first.problem, "call_id": str(first.pk)})
+    return Done(first.pk, first.result, from_connector=first.connector_id is not None)
+
+
+def as_held(call: Call) -> Held:
+    approval = call.approval
+    assert approval is not None
+    return Held(call.pk, approval.pk, approval.url, approval.reason, call.status)
+
+
+def _request_hash(attempt: Attempt) -> str:
+    return jsontext.fingerprint([attempt.tool.name, attempt.request.arguments])

@@ -1,0 +1,69 @@
+import asyncio
+import time
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+
+from apps.core import sql
+from apps.core.actor import Actor, Capability
+from apps.core.concurrency import in_thread
+from apps.core.errors import NotFound
+from apps.core.registry import Evidence, Input, Output, tool
+from apps.gate.models import Call
+
+POLL_SECONDS = 0.1
+_IS_OPEN = "SELECT 1 FROM gate_call WHERE id = %s AND status IN ('held', 'running')"
+
+
+class CallRequest(Input):
+    call_id: UUID
+    wait_seconds: float = Field(0, ge=0, le=50, description="How long to wait for the call to finish.")
+
+
+class CallState(Output):
+    call_id: UUID
+    tool: str
+    status: str = Field(description=f"One of: {', '.join(Call.Status.values)}.")
+    result: dict[str, Any] | None = Field(description="What the tool returned, once it has run.")
+    detail: str | None = Field(description="Why there is no result.")
+    approval_url: str | None
+    comments: list[str] = Field(description="What the approvers wrote.")
+
+
+def _find(actor: Actor, call_id: UUID) -> Call:
+    calls = Call.objects.visible_to(actor).filter(Call.readable(actor)).select_related("approval")
+    if call := calls.filter(pk=call_id).first():
+        return call
+    raise NotFound("There is no such held call, or you may not see it.")
+
+
+async def _until_finished(actor: Actor, arguments: CallRequest) -> None:
+    if not arguments.wait_seconds:
+        return
+    try:
+        await in_thread(_find, actor, arguments.call_id)
+    except NotFound:
+        return  # the tool itself refuses, on the record
+    deadline = time.monotonic() + arguments.wait_seconds
+    while time.monotonic() < deadline and await sql.aquery(_IS_OPEN, [arguments.call_id]):  # noqa: ASYNC110
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@tool(Capability.READ, wait=_until_finished)
+def call_get(actor: Actor, arguments: CallRequest) -> CallState:
+    """Get the status of a call that was held for approval, and its result once it has run."""
+    call = _find(actor, arguments.call_id)
+    approval = call.approval
+    result, detail = call.result, call.problem["detail"] if call.problem else None
+    if call.attempts and call.finished_at and not call.outcome_is_open_to(actor):
+        result, detail = None, "You may not see what this call returned."
+    return CallState(
+        call_id=call.pk,
+        tool=call.tool,
+        status=call.status,
+        result=result,
+        detail=detail,
+        approval_url=approval.url if approval else None,
+        comments=[vote.comment for vote in approval.votes.all() if vote.comment] if approval else [],
+    ).drawn_from(Evidence({"status": call.status, "result_shown": result is not None}))

@@ -1,0 +1,14 @@
+from django.contrib import admin
+
+from apps.grants.models import Grant
+from apps.web.model_admin import RecordAdmin, link_column
+
+
+@admin.register(Grant)
+class GrantAdmin(RecordAdmin):
+    list_display = ["name", "to", link_column("connector"), "allow", "deny", "scopes", "expires_at"]
+    list_filter = [("connector", admin.RelatedOnlyFieldListFilter), "expires_at"]
+    list_select_related = ["connector"]
+    search_fields = ["name", "connector__name"]
+    fields = ["name", "to", "connector", "allow", "deny", "scopes", "expires_at"]
+    next_step = "Without a grant, no agent can call anything. Add one to say who may use which tools."

@@ -1,0 +1,61 @@
+"""Reads a principal's present rights into an `Actor`."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from django.utils import timezone
+
+from apps.core.actor import EVERYONE, Actor, Party, Surface
+from apps.core.errors import Unauthenticated
+from apps.core.models import PolicyCounter
+from apps.identity.models import Membership, Principal, Token
+
+_newest_policy: dict[UUID, int] = {}
+
+
+def load(workspace_id: UUID, principal_id: UUID, via: Surface, token_id: UUID | None = None) -> Actor:
+    # The counter is read first: rights read after it are at least as new as it says.
+    version = PolicyCounter.read(workspace_id)
+    _newest_policy[workspace_id] = max(version, _newest_policy.get(workspace_id, 0))
+    principal = Principal.objects.select_related("acts_for").get(pk=principal_id, workspace_id=workspace_id)
+    owner = principal.acts_for or principal
+    for party in (principal, owner):
+        if party.suspended:
+            raise Unauthenticated(f"{party.name} is suspended.")
+    groups = Membership.objects.filter(principal=owner).values_list("group_id", flat=True)
+    keys = frozenset({EVERYONE, owner.key, *(f"group:{group}" for group in groups)})
+    actor = Actor(
+        workspace_id=workspace_id,
+        principal=_party(principal, keys | {principal.key}),
+        acting_for=_party(owner, keys) if principal.acts_for else None,
+        via=via,
+        policy_version=version,
+    )
+    if token_id is None:
+        return actor
+    token = Token.objects.get(pk=token_id)
+    if token.status != "active":
+        raise Unauthenticated(f"The token is {token.status}.")
+    return replace(actor, token_id=token_id, scopes=frozenset(token.scopes), expires_at=token.expires_at)
+
+
+def refresh(actor: Actor) -> Actor:
+    fresh = load(actor.workspace_id, actor.principal.id, actor.via, actor.token_id)
+    return replace(fresh, is_operator=actor.is_operator)
+
+
+def seems_current(actor: Actor) -> bool:
+    """Whether this process knows of nothing newer. Only the database can say that nothing has changed."""
+    expired = actor.expires_at is not None and actor.expires_at <= timezone.now()
+    return not expired and actor.policy_version >= _newest_policy.get(actor.workspace_id, 0)
+
+
+def _party(principal: Principal, keys: frozenset[str]) -> Party:
+    return Party(
+        id=principal.pk,
+        name=principal.name,
+        is_person=principal.kind == Principal.Kind.USER,
+        keys=keys,
+        roles=frozenset(principal.roles),
+        clearance=principal.clearance,
+    )

@@ -1,0 +1,43 @@
+"""Audiences are stored as keys, which survive a renaming, and written by name: `group:finance`, `user:lead`."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+
+from apps.core.actor import EVERYONE
+from apps.identity.models import Group, Principal
+
+
+class Directory:
+    """A workspace's audiences, read once."""
+
+    def __init__(self, workspace_id: UUID) -> None:
+        self._workspace_id = workspace_id
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """By key."""
+        groups = Group.objects.filter(workspace_id=self._workspace_id).values_list("pk", "name")
+        principals = Principal.objects.filter(workspace_id=self._workspace_id).values_list("pk", "kind", "name")
+        return {
+            EVERYONE: EVERYONE,
+            **{f"group:{pk}": f"group:{name}" for pk, name in groups},
+            **{f"principal:{pk}": f"{kind}:{name}" for pk, kind, name in principals},
+        }
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        return {name: key for key, name in self.names.items()}
+
+    def key_of(self, name: str) -> str:
+        kind, colon, rest = (part.strip() for part in name.partition(":"))
+        if key := self._keys.get(f"{kind.lower()}{colon}{rest}"):
+            return key
+        if kind.lower() in {"group", *Principal.Kind.values}:
+            raise ValidationError(f"There is no {kind.lower()} named {rest!r} in this workspace.")
+        raise ValidationError(f"{name!r} is not everyone, group:NAME, user:NAME, service:NAME or agent:NAME.")
+
+    def names_of(self, keys: Iterable[str]) -> list[str]:
+        return [self.names[key] for key in keys if key in self.names]

@@ -1,0 +1,70 @@
+from datetime import timedelta
+
+from django import forms
+from django.contrib.auth.forms import BaseUserCreationForm
+from django.utils import timezone
+from unfold import widgets
+
+from apps.core.actor import Capability
+from apps.core.fields import validate_name
+from apps.core.models import Workspace
+from apps.identity.models import Account, Principal, Token
+
+
+class FirstRunForm(BaseUserCreationForm[Account]):
+    username = forms.CharField(label="Your user name", max_length=100, validators=[validate_name])
+    workspace = forms.CharField(
+        label="Name of your first workspace",
+        max_length=100,
+        validators=[validate_name],
+        help_text="Such as acme.",
+    )
+
+    class Meta:
+        model = Account
+        fields = ["username"]
+
+    def validate_unique(self) -> None:
+        """The operator may take over a name that a configuration file has already given to them."""
+
+
+class WorkspaceForm(forms.Form):
+    name = forms.CharField(max_length=100, validators=[validate_name], widget=widgets.UnfoldAdminTextInputWidget)
+    kind = forms.ChoiceField(
+        choices=Workspace.Kind.choices,
+        widget=widgets.UnfoldAdminSelectWidget,
+        help_text="A personal workspace has one person, who confirms their own agents' writes.",
+    )
+
+
+class TokenForm(forms.Form):
+    label = forms.CharField(
+        max_length=40,
+        validators=[validate_name],
+        widget=widgets.UnfoldAdminTextInputWidget,
+        help_text="What will use it, such as editor.",
+    )
+    for_agent = forms.BooleanField(
+        label="It is for an AI agent",
+        required=False,
+        initial=True,
+        widget=widgets.UnfoldBooleanWidget,
+        help_text="An agent reads what you may read. It can never approve, and can be suspended on its own.",
+    )
+    scopes = forms.MultipleChoiceField(
+        choices=Capability.choices,
+        initial=[Capability.READ, Capability.WRITE],
+        widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+    )
+    days = forms.IntegerField(
+        label="Days until it expires",
+        min_value=1,
+        max_value=366,
+        initial=90,
+        widget=widgets.UnfoldAdminIntegerFieldWidget,
+    )
+
+    def token_of(self, person: Principal) -> Token:
+        given = self.cleaned_data
+        expiry = timezone.now() + timedelta(days=given["days"])
+        return Token(principal=person, label=given["label"], scopes=given["scopes"], expires_at=expiry)

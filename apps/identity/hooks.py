@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.contrib.auth import signals
+from django.dispatch import receiver
+
+from apps.identity import sign_ins
+from apps.identity.models import Account
+
+
+@receiver(signals.user_logged_in)
+def record_sign_in(user: Account, **_: Any) -> None:
+    sign_ins.record(user.username, "signed_in")
+
+
+@receiver(signals.user_login_failed)
+def record_failed_sign_in(credentials: dict[str, Any], **_: Any) -> None:
+    sign_ins.record(credentials.get("username", ""), "sign_in_failed")

@@ -1,0 +1,189 @@
+from datetime import datetime, timedelta
+from typing import Self
+
+from django.apps import apps
+from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity
+from apps.core.fields import AudienceField, AudienceListField, TextListField
+from apps.core.models import ALL, NamedRecord, Record, Scoped, Workspace, choices_of
+from apps.core.triggers import raises_policy_counter
+
+TOKEN_LIFETIME = timedelta(days=90)
+
+
+class Account(AbstractUser):
+    """A person's sign-in, shared by all their workspaces. A superuser is the operator."""
+
+
+class Group(NamedRecord):
+    description = models.CharField(max_length=300, blank=True)
+
+    managed_by = {Role.ADMIN}
+
+    @property
+    def key(self) -> str:
+        return f"group:{self.pk}"
+
+    def check_removable(self) -> None:
+        for model in apps.get_models():
+            for field in model._meta.fields:
+                if isinstance(field, AudienceListField):
+                    naming = Q((f"{field.name}__contains", [self.key]))
+                elif isinstance(field, AudienceField):
+                    naming = Q((field.name, self.key))
+                else:
+                    continue
+                if user := model._default_manager.filter(naming).first():
+                    raise ValidationError(f"The {model._meta.verbose_name} {user} still names this group.")
+
+
+class Principal(NamedRecord):
+    """Someone or something that acts in a workspace."""
+
+    class Kind(models.TextChoices):
+        USER = "user", "person"
+        SERVICE = "service", "service account"
+        AGENT = "agent", "agent"
+
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.USER)
+    display_name = models.CharField(max_length=100, blank=True)
+    account = models.ForeignKey(Account, models.PROTECT, null=True, editable=False, related_name="principals")
+    acts_for = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="agents")
+    groups = models.ManyToManyField(Group, through="Membership", blank=True, related_name="members")
+    roles = TextListField(choices_of(Role))
+    clearance = models.SmallIntegerField(choices=Sensitivity, default=Sensitivity.INTERNAL)
+    suspended = models.BooleanField(default=False, help_text="Stops its sign-in, tokens and agents at once.")
+
+    managed_by = {Role.ADMIN}
+    fixed_fields = {"name", "kind", "acts_for"}
+
+    class Meta(NamedRecord.Meta):
+        triggers = [raises_policy_counter()]
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        return ALL if actor.has_role(STAFF) else Q(pk=actor.principal.id) | Q(acts_for=actor.principal.id)
+
+    @property
+    def key(self) -> str:
+        return f"principal:{self.pk}"
+
+    @property
+    def status(self) -> str:
+        return "suspended" if self.suspended else "active"
+
+    @property
+    def label(self) -> str:
+        return f"{self.display_name} ({self.name})" if self.display_name else self.name
+
+    def may_be_changed_by(self, actor: Actor) -> bool:
+        creates_own_agent = self._state.adding and self.acts_for_id == actor.principal.id
+        return creates_own_agent or super().may_be_changed_by(actor)
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        self.roles = sorted(set(self.roles))
+        if (self.kind == self.Kind.AGENT) != bool(self.acts_for and self.acts_for.kind != self.Kind.AGENT):
+            raise ValidationError({"acts_for": "An agent, and only an agent, acts for a person or service account."})
+        allowed = {self.Kind.USER: set(Role), self.Kind.SERVICE: {Role.AUDITOR}}.get(self.Kind(self.kind), set())
+        if refused := set(Role).intersection(self.roles) - allowed:
+            raise ValidationError({"roles": f"Only a person can be {' or '.join(sorted(refused))}."})
+        if before and before.pk == actor.principal.id and not actor.is_operator:
+            self._check_keeps_access(before)
+        if self.kind == self.Kind.USER and before is None:
+            self._link_account()
+
+    def saved(self, actor: Actor, before: Self | None) -> None:
+        if self.kind == self.Kind.AGENT and self.groups.exists():
+            raise ValidationError({"groups": "An agent is in the groups of whoever it acts for, and no others."})
+
+    def check_removable(self) -> None:
+        raise ValidationError("The ledger refers to every principal, so suspend it instead.")
+
+    def _check_keeps_access(self, before: Self) -> None:
+        if self.suspended or (Role.ADMIN in before.roles and Role.ADMIN not in self.roles):
+            raise ValidationError("You cannot lock yourself out. Ask another admin to make this change.")
+
+    def _link_account(self) -> None:
+        people = Principal.objects.filter(workspace_id=self.workspace_id, kind=self.Kind.USER)
+        if self.workspace.kind == Workspace.Kind.PERSONAL and people.exists():
+            raise ValidationError("A personal workspace has one person.")
+        self.account = Account.objects.filter(username=self.name).first() or Account.objects.create_user(self.name)
+
+
+class Membership(Scoped):
+    principal = models.ForeignKey(Principal, models.CASCADE)
+    group = models.ForeignKey(Group, models.CASCADE)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["principal", "group"], name="member_once")]
+        triggers = [raises_policy_counter()]
+
+
+def default_expiry() -> datetime:
+    return timezone.now() + TOKEN_LIFETIME
+
+
+def all_scopes() -> list[str]:
+    return list(Capability.values)
+
+
+class Token(Record):
+    """An API token. Only its hash is kept."""
+
+    principal = models.ForeignKey(Principal, models.PROTECT, related_name="tokens")
+    label = models.CharField(max_length=100, blank=True, help_text="Where it is used.")
+    digest = models.TextField(unique=True, editable=False)
+    hint = models.TextField("ends with", editable=False)
+    scopes = TextListField(choices_of(Capability), default=all_scopes, blank=False)
+    expires_at = models.DateTimeField("expires", default=default_expiry)
+    revoked = models.BooleanField(default=False)
+
+    managed_by = {Role.ADMIN}
+    fixed_fields = {"principal", "digest", "scopes", "expires_at"}
+    secret_fields = {"digest"}
+
+    class Meta:
+        ordering = ["-created_at"]
+        triggers = [raises_policy_counter()]
+
+    def __str__(self) -> str:
+        return f"{self.label or 'Token'} …{self.hint}"
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        own = Q(principal=actor.principal.id) | Q(principal__acts_for=actor.principal.id)
+        return ALL if actor.has_role(STAFF) else own
+
+    @property
+    def status(self) -> str:
+        return "revoked" if self.revoked else "expired" if self.expires_at <= timezone.now() else "active"
+
+    @property
+    def owner(self) -> Principal:
+        return self.principal.acts_for or self.principal
+
+    def may_be_changed_by(self, actor: Actor) -> bool:
+        return self.owner.pk == actor.principal.id or super().may_be_changed_by(actor)
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        if before is None:
+            self._check_issuer(actor)
+        elif before.revoked and not self.revoked:
+            raise ValidationError({"revoked": "A revoked token stays revoked. Issue a new one."})
+
+    def check_removable(self) -> None:
+        raise ValidationError("The ledger refers to every token, so revoke it instead.")
+
+    def _check_issuer(self, actor: Actor) -> None:
+        if self.owner.kind == Principal.Kind.USER and self.owner.pk != actor.principal.id and not actor.is_operator:
+            raise ValidationError({"principal": "A person's tokens are issued by that person or by the operator."})
+        if not actor.scopes.issuperset(self.scopes):
+            raise ValidationError({"scopes": "A token cannot issue one with scopes that it lacks."})
+        self.expires_at = min(self.expires_at, actor.expires_at or self.expires_at)
+        if self.expires_at <= timezone.now():
+            raise ValidationError({"expires_at": "This is in the past."})

@@ -1,0 +1,4 @@
+from apps.search import indexing
+from apps.sources import publishing
+
+publishing.subscribers.append(indexing)

@@ -1,0 +1,77 @@
+"""One OpenAPI document for the resources and the tools."""
+
+from functools import cache
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.generators import SchemaGenerator
+from pydantic import TypeAdapter
+
+from apps.core.errors import CortexError
+from apps.core.registry import BUILTINS
+from apps.gate.attempts import Held
+from apps.web import tool_api
+from apps.web.problems import json_response
+
+TOOLS = "/api/v1/tools/"
+PROBLEM = {
+    "type": "object",
+    "required": ["status", "code", "detail"],
+    "properties": {
+        "title": {"type": "string"},
+        "status": {"type": "integer"},
+        "code": {"enum": [kind.code for kind in CortexError.__subclasses__()]},
+        "detail": {"type": "string"},
+    },
+}
+IDEMPOTENCY_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 255}}
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = "apps.web.bearer.BearerAuthentication"
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+@login_not_required
+@require_safe
+def document(request: HttpRequest) -> HttpResponse:
+    """Public: it describes Cortex, and nothing of any workspace."""
+    return json_response(_build())
+
+
+@cache
+def _build() -> dict[str, Any]:
+    whole = SchemaGenerator().get_schema(public=True)
+    schemas = whole["components"]["schemas"]
+    schemas["Problem"] = PROBLEM
+
+    def described(model: Any) -> dict[str, Any]:
+        schema = TypeAdapter(model).json_schema(ref_template="#/components/schemas/{model}")
+        schemas.update(schema.pop("$defs", {}))
+        return {"content": {"application/json": {"schema": schema}}}
+
+    def exchange(arguments: Any, result: Any) -> dict[str, Any]:
+        held = {"description": "Held for a person. Await it with `call_get`.", **described(Held)}
+        responses = {"200": {"description": "The tool's result.", **described(result)}, "202": held}
+        return {"requestBody": described(arguments), "responses": responses}
+
+    paths = dict(tool_api.api.get_openapi_schema(path_prefix=TOOLS)["paths"])
+    any_tool = paths[f"{TOOLS}{{name}}"]["post"]
+    any_tool |= exchange(dict[str, Any], dict[str, Any]) | {"parameters": [*any_tool["parameters"], IDEMPOTENCY_KEY]}
+    for name, tool in BUILTINS.items():
+        operation = {"operationId": name, "tags": ["tools"], "summary": tool.definition["description"]}
+        operation |= exchange(tool.input_model, tool.output_model) | {"parameters": [IDEMPOTENCY_KEY]}
+        paths[f"{TOOLS}{name}"] = {"post": operation}
+    whole["paths"] |= paths
+    refusal = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    for operations in whole["paths"].values():
+        for operation in operations.values():
+            operation["security"] = [{"token": []}]
+            operation["responses"]["default"] = {"description": "A refusal or failure.", "content": refusal}
+    return whole

@@ -1,0 +1,93 @@
+"""The web process. MCP and the tools are served beside Django's middleware, which tokens have no use for."""
+
+import os
+import threading
+from contextlib import suppress
+from typing import Any
+
+from django.core.asgi import get_asgi_application
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.exception import convert_exception_to_response
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "cortex.settings")
+pages = get_asgi_application()
+
+from channels.routing import URLRouter
+from channels.security.websocket import OriginValidator
+from channels.sessions import SessionMiddlewareStack
+from django.conf import settings
+from django.urls import get_resolver, path
+
+from apps.activity.consumers import LiveConsumer
+from apps.core import jsontext
+from apps.core.concurrency import close_loop_resources
+from apps.llm import embeddings
+from cortex.mcp import transport
+
+
+class BareHandler(ASGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
+        self._middleware_chain = convert_exception_to_response(self._get_response_async)
+
+
+tools = BareHandler()
+sockets = OriginValidator(
+    SessionMiddlewareStack(URLRouter([path("live/<uuid:workspace_id>/", LiveConsumer.as_asgi())])),
+    settings.CORTEX_ORIGINS,
+)
+
+
+async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    if scope["type"] == "lifespan":
+        await _live_and_die(receive, send)
+    elif scope["type"] == "websocket":
+        try:
+            await sockets(scope, receive, send)
+        except ValueError:  # how Channels says that it has no such route
+            await send({"type": "websocket.close"})
+    else:
+        try:
+            await _route(scope["path"])(scope, _bounded(receive), send)
+        except _BodyTooLarge:
+            await transport.refuse(send, jsontext.too_large())
+
+
+def _route(address: str) -> Any:
+    if address in ("/mcp", "/mcp/"):
+        return transport.serve
+    return tools if address.startswith("/api/v1/tools/") else pages
+
+
+class _BodyTooLarge(Exception):
+    pass
+
+
+def _bounded(receive: Any) -> Any:
+    """Django reads a whole body, to disk if need be, before it looks at who sent it."""
+    size = 0
+
+    async def counted() -> Any:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > jsontext.MAX_BODY_BYTES:
+            raise _BodyTooLarge
+        return message
+
+    return counted
+
+
+async def _live_and_die(receive: Any, send: Any) -> None:
+    await receive()
+    get_resolver().check()  # imports every view now, and not during the first request
+    threading.Thread(target=_load_embedding_model, daemon=True).start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    await close_loop_resources()
+    await send({"type": "lifespan.shutdown.complete"})
+
+
+def _load_embedding_model() -> None:
+    with suppress(embeddings.ModelUnavailable):
+        embeddings.embed([""])

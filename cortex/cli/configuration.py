@@ -1,0 +1,53 @@
+"""`cortex apply` and `cortex export`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO
+
+import click
+import yaml
+
+from cortex.cli import frame
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@frame.on_instance
+def apply(file: IO[bytes], dry_run: bool) -> None:
+    """Create or update what a YAML file names, all or nothing."""
+    from apps.console.configuration import applying, reading
+
+    document = reading.parse(file.read(reading.LARGEST_FILE + 1))
+    name = frame.chosen("workspace")
+    if name and document.setdefault("workspace", name) != name:
+        frame.fail(f"The file is for the workspace {document['workspace']}, but -w says {name}.")
+    done = applying.apply(document, Path(file.name).absolute().parent, dry_run=dry_run)
+    for warning in done.warnings:
+        frame.warn(warning)
+    lines = [f"{'would create' if dry_run else 'created'} {name}" for name in done.created]
+    lines += [f"{'would update' if dry_run else 'updated'} {name}" for name in done.updated]
+    lines.append(
+        f"{done.workspace}: {len(done.created)} new, {len(done.updated)} changed, {len(done.unchanged)} unchanged."
+    )
+    if dry_run:
+        lines.append("Nothing was saved.")
+    elif done.unsynced:
+        lines += [f"Read its documents with: cortex sync {name}" for name in done.unsynced]
+    frame.report(asdict(done) | {"dry_run": dry_run}, "\n".join(lines))
+
+
+@click.command()
+@frame.on_instance
+def export() -> None:
+    """Print the workspace as the YAML that `apply` takes, without secrets."""
+    from apps.console.configuration import exporting
+
+    document = exporting.export(frame.workspace())
+    frame.report(
+        document,
+        yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True).rstrip(),
+    )
+
+
+COMMANDS = [apply, export]

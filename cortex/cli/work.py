@@ -1,0 +1,108 @@
+"""`cortex call`, `cortex sync` and `cortex ledger`."""
+
+import os
+import sys
+import threading
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from cortex.cli import frame
+
+if TYPE_CHECKING:
+    from apps.adapters.models import Sync
+
+
+@click.command()
+@click.argument("tool")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@click.option("--as", "name", metavar="NAME", required=True, help="The principal whose rights count.")
+@click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key returns the first call.")
+@frame.on_instance
+def call(tool: str, arguments: str, name: str, idempotency_key: str | None) -> None:
+    """Call a tool through the gate. Give - to read the JSON from standard input."""
+    from apps.core import jsontext
+    from apps.core.actor import Surface
+    from apps.gate import calling
+    from apps.gate.attempts import Held
+    from apps.identity import actors
+    from apps.identity.models import Principal
+
+    body = sys.stdin.buffer.read(jsontext.MAX_BODY_BYTES + 1) if arguments == "-" else os.fsencode(arguments)
+    principal = frame.find(Principal, name)
+    actor = actors.load(principal.workspace_id, principal.pk, Surface.OPERATOR)
+    outcome = calling.call(actor, tool, jsontext.parse_request(body), idempotency_key)
+    answer = asdict(outcome) if isinstance(outcome, Held) else outcome.result
+    click.echo(frame.as_json(answer))
+    if answer.get("isError"):
+        frame.fail(f"{tool} reported an error.")
+
+
+@click.command()
+@click.argument("connector")
+@frame.on_instance
+def sync(connector: str) -> None:
+    """Read a connector's documents and tools, and wait until they are indexed."""
+    from apps.adapters import scheduling
+    from apps.adapters.api import SyncSerializer
+    from apps.connectors.models import Connector
+
+    run = scheduling.request(frame.find(Connector, connector))
+    _follow(run)
+    for problem in [*(f"{item['external_id']}: {item['reason']}" for item in run.failed), run.warning]:
+        if problem:
+            frame.warn(problem)
+    counts = f"{run.added} added, {run.updated} updated, {run.removed} removed, {len(run.failed)} failed"
+    frame.report(SyncSerializer(run).data, f"{connector}: {counts}.")
+    if run.error:
+        frame.fail(run.error)
+
+
+def _follow(run: "Sync") -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from apps.adapters import syncing
+    from apps.core import heartbeats
+
+    stand_in = threading.Thread(target=syncing.run_pending, args=[run.connector_id], kwargs={"wait": True}, daemon=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(run.status, total=None)
+        while run.finished_at is None:
+            if stand_in.ident is None and "sync" in heartbeats.missing():  # no worker, so this process does it
+                stand_in.start()
+            time.sleep(0.1)
+            run.refresh_from_db()
+            bar.update(task, description=run.status, completed=run.done, total=run.total or None)
+    if stand_in.ident:
+        stand_in.join()
+
+
+@click.group()
+def ledger() -> None:
+    """The record of everything that happened."""
+
+
+@ledger.command()
+@frame.on_instance
+def verify() -> None:
+    """Seal what is pending and check the chain. Fails if it is broken."""
+    from apps.ledger import proofs, verification
+
+    reports = [verification.verify(frame.workspace().pk)] if frame.chosen("workspace") else verification.verify_all()
+    intact = not any(report.problems for report in reports)
+    lines = []
+    for report in reports:
+        state = "BROKEN" if report.problems else "intact"
+        lines.append(f"{report.workspace}: {state}; {report.events:,} events under {report.seals:,} seals.")
+        lines += [f"  {problem}" for problem in report.problems]
+    document = {"ok": intact, "public_key": proofs.public_key(), "workspaces": list(map(asdict, reports))}
+    frame.report(document, "\n".join(lines) or "There is no workspace yet.")
+    if not intact:
+        frame.fail("The ledger has been tampered with.")
+
+
+COMMANDS = [call, sync, ledger]

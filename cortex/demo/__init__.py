@@ -1,0 +1,1 @@
+"""Fernhollow Outfitters, a fictional company that shows Cortex at work."""

@@ -1,0 +1,48 @@
+from importlib import import_module
+
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import Group
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework.routers import SimpleRouter
+
+from apps.core.errors import NotFound
+from apps.web import openapi, tool_api
+from apps.web.problems import problem_response
+from cortex import health
+
+WITH_RESOURCES = ["identity", "connectors", "sources", "grants", "approvals", "activity", "gate", "adapters"]
+WITH_PAGES = ["identity", "sources", "approvals", "search", "console"]
+
+admin.autodiscover()
+admin.site.unregister(Group)
+
+resources = SimpleRouter()
+for app in WITH_RESOURCES:
+    for prefix, viewset in import_module(f"apps.{app}.api").RESOURCES.items():
+        resources.register(prefix, viewset)
+
+tool_patterns, _, tool_namespace = tool_api.api.urls
+tool_patterns = [pattern for pattern in tool_patterns if pattern.name != "api-root"]
+for pattern in tool_patterns:
+    login_not_required(pattern.callback)  # they take a token instead
+
+
+@login_not_required
+@csrf_exempt
+def unknown_resource(request: HttpRequest) -> HttpResponse:
+    return problem_response(NotFound("There is no such resource. Their addresses end with /; see openapi.json."))
+
+
+urlpatterns = [
+    path("healthz", health.alive),
+    path("readyz", health.ready),
+    path("api/v1/openapi.json", openapi.document),
+    path("api/v1/tools/", include((tool_patterns, tool_namespace))),
+    path("api/v1/", include(resources.urls)),
+    re_path("^api/", unknown_resource),
+    path("admin/", admin.site.urls),
+    *[path("", include(f"apps.{app}.views")) for app in WITH_PAGES],
+]
