@@ -38,7 +38,6 @@ CORTEX_STAFF_FOLDERS = [Path(folder).resolve() for folder in _list("CORTEX_STAFF
 CORTEX_STAFF_NETWORKS = [ip_network(network) for network in _list("CORTEX_STAFF_NETWORKS")]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _base = urlsplit(CORTEX_BASE_URL)

@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import Group
 from django.http import HttpRequest, HttpResponse
-from django.urls import include, path, re_path
+from django.urls import URLPattern, include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.routers import SimpleRouter
 
@@ -24,8 +24,8 @@ for app in WITH_RESOURCES:
     for prefix, viewset in import_module(f"apps.{app}.api").RESOURCES.items():
         resources.register(prefix, viewset)
 
-tool_patterns, _, tool_namespace = tool_api.api.urls
-tool_patterns = [pattern for pattern in tool_patterns if pattern.name != "api-root"]
+routes, _, tool_namespace = tool_api.api.urls
+tool_patterns = [route for route in routes if isinstance(route, URLPattern) and route.name != "api-root"]
 for pattern in tool_patterns:
     login_not_required(pattern.callback)  # they take a token instead
 

@@ -68,6 +68,7 @@ class EventAdmin(ScopedAdmin):
     search_fields = ["type", "tool", "=trace_id"]
     sortable_by = ["at"]
     paginator = InfinitePaginator
+    show_full_result_count = False
     fields = ["at", "type", "via", "tool", "sensitivity", "trace_id"]
     panel = "activity/event_panel.html"
 
@@ -76,7 +77,7 @@ class EventAdmin(ScopedAdmin):
             row.story = story
 
     def what_happened(self, row: Any) -> str:
-        return f"{row.story.who} {row.story.did}"
+        return f"{row.story.who} {row.story.did} {row.story.aside}"
 
     def outcome(self, row: Any) -> SafeString:
         return badge(row.story.verb)

@@ -49,9 +49,12 @@ class Story:
 
     @property
     def who(self) -> str:
-        if self.event.via == Surface.OPERATOR and self.event.principal_id != OPERATOR.id:
-            return f"{OPERATOR.name}, as {self.principal},"
         return f"{self.principal}, for {self.acted_for}," if self.acted_for else self.principal
+
+    @property
+    def aside(self) -> str:
+        impersonated = self.event.via == Surface.OPERATOR and self.event.principal_id != OPERATOR.id
+        return "(by the operator)" if impersonated else ""
 
     @property
     def verb(self) -> str:

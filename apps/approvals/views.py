@@ -14,7 +14,7 @@ from apps.approvals.models import Approval
 from apps.core.actor import Actor
 from apps.core.errors import CortexError
 from apps.gate import calling
-from apps.identity.audiences import Directory
+from apps.identity import audiences
 from apps.web import members
 from apps.web.pages import page
 
@@ -75,7 +75,7 @@ def _show(request: HttpRequest, actor: Actor, pk: UUID, **context: Any) -> HttpR
         may_read_outcome=may_read and approval.call.outcome_is_open_to(actor),
         may_decide=deciding.awaiting(actor).filter(pk=pk).exists(),
         is_own=actor.principal.id in (approval.requester_id, approval.acted_for_id),
-        approvers=Directory(actor.workspace_id).names_of(named),
+        approvers=audiences.spell(named),
         votes=approval.votes.select_related("approver"),
         **context,
     )

@@ -34,7 +34,7 @@ class Surface(models.TextChoices):
     WEB = "web", "web"
     REST = "rest", "REST"
     MCP = "mcp", "MCP"
-    OPERATOR = "operator", "the operator's command line"
+    OPERATOR = "operator", "command line"
     WORKER = "worker", "worker"
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 
 from apps.core.actor import EVERYONE
 from apps.identity.models import Group, Principal
@@ -19,13 +20,7 @@ class Directory:
     @cached_property
     def names(self) -> dict[str, str]:
         """By key."""
-        groups = Group.objects.filter(workspace_id=self._workspace_id).values_list("pk", "name")
-        principals = Principal.objects.filter(workspace_id=self._workspace_id).values_list("pk", "kind", "name")
-        return {
-            EVERYONE: EVERYONE,
-            **{f"group:{pk}": f"group:{name}" for pk, name in groups},
-            **{f"principal:{pk}": f"{kind}:{name}" for pk, kind, name in principals},
-        }
+        return _names(Q(workspace_id=self._workspace_id))
 
     @cached_property
     def _keys(self) -> dict[str, str]:
@@ -41,3 +36,19 @@ class Directory:
 
     def names_of(self, keys: Iterable[str]) -> list[str]:
         return [self.names[key] for key in keys if key in self.names]
+
+
+def spell(keys: list[str]) -> list[str]:
+    """The names of a few keys, without reading the whole directory."""
+    names = _names(Q(pk__in=[key.partition(":")[2] for key in keys if key != EVERYONE]))
+    return [names.get(key, key) for key in keys]
+
+
+def _names(which: Q) -> dict[str, str]:
+    groups = Group.objects.filter(which).values_list("pk", "name")
+    principals = Principal.objects.filter(which).values_list("pk", "kind", "name")
+    return {
+        EVERYONE: EVERYONE,
+        **{f"group:{pk}": f"group:{name}" for pk, name in groups},
+        **{f"principal:{pk}": f"{kind}:{name}" for pk, kind, name in principals},
+    }

@@ -3,8 +3,13 @@ from typing import Any
 from django.contrib.auth import signals
 from django.dispatch import receiver
 
-from apps.identity import sign_ins
+from apps.core.fields import AudienceField, AudienceListField
+from apps.identity import audiences, sign_ins
 from apps.identity.models import Account
+from apps.ledger import changes
+
+changes.spellers[AudienceListField] = audiences.spell
+changes.spellers[AudienceField] = lambda key: audiences.spell([key])[0]
 
 
 @receiver(signals.user_logged_in)

@@ -1,6 +1,6 @@
 """The one path by which admin, REST and `cortex apply` change a record: checked, validated and recorded."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -8,14 +8,19 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models, transaction
 from psycopg.errors import UniqueViolation
 
+from apps.core import durations
 from apps.core.actor import Actor, Capability
 from apps.core.errors import Conflict, Denied, Invalid, NotFound
+from apps.core.fields import UpwardReference
 from apps.core.models import Record, Scoped
 from apps.ledger.recording import Entry
 
 BOOKKEEPING = {"id", "workspace", "created_at", "updated_at", "version"}
 
 Outcome = Literal["created", "updated", "unchanged"]
+
+spellers: dict[type, Callable[[Any], Any]] = {models.DurationField: durations.spell}
+"""By type of field: how its values are written in events."""
 
 
 def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]] | None = None) -> Outcome:
@@ -39,12 +44,8 @@ def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]]
             getattr(record, name).set(members, through_defaults={"workspace_id": actor.workspace_id})
 
         outcome: Outcome = "updated" if before else "created"
-        differences = [
-            {"field": name} if name in record.secret_fields else {"field": name, "from": old.get(name), "to": value}
-            for name, value in changed.items()
-            if before or value not in ("", [], {})
-        ]
-        _entry(actor, record, outcome, changes=differences).record()
+        told = {name: value for name, value in changed.items() if before or value not in ("", [], {})}
+        _entry(actor, record, outcome, changes=[_difference(record, name, old, told[name]) for name in told]).record()
         record.saved(actor, before)
         return outcome
 
@@ -88,6 +89,26 @@ def _values(record: Record, relations: Mapping[str, Any]) -> dict[str, Any]:
     skipped = {*BOOKKEEPING, *record.observed_fields}
     own = {f.name: getattr(record, f.attname) for f in record._meta.concrete_fields if f.name not in skipped}
     return own | {name: sorted(map(str, members)) for name, members in relations.items()}
+
+
+def _difference(record: Record, name: str, old: Mapping[str, Any], new: Any) -> dict[str, Any]:
+    if name in record.secret_fields:
+        return {"field": name}
+    field = record._meta.get_field(name)
+    return {"field": name, "from": _spelt(record, field, old.get(name)), "to": _spelt(record, field, new)}
+
+
+def _spelt(record: Record, field: Any, value: Any) -> Any:
+    """By the names of the time, since the event outlives what it names."""
+    if value is None or field.many_to_many:
+        return value
+    if field.is_relation:
+        return str(field.related_model._default_manager.filter(pk=value).first())
+    if isinstance(field, UpwardReference):
+        return str(field.candidates(record.workspace_id).filter(pk=value).first())
+    if field.choices and not isinstance(value, str):
+        return dict(field.choices)[value]
+    return spellers[type(field)](value) if type(field) in spellers else value
 
 
 def _entry(actor: Actor, record: Record, verb: str, **details: Any) -> Entry:

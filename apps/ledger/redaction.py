@@ -25,16 +25,23 @@ _SECRET_SHAPE = re.compile(
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*+:)[^\s/@]++(?=@)")
+# Tools repeat their structured result as JSON text.
+_JSON_MEMBER = re.compile(r'("([\w-]{1,64}+)"\s{0,8}+:\s{0,8}+)"((?:[^"\\]|\\.)*+)"')
 
 
 def redact(value: Any) -> Any:
     if isinstance(value, str):
-        return _URL_PASSWORD.sub(rf"\1{MASK}", _SECRET_SHAPE.sub(MASK, value))
+        text = _URL_PASSWORD.sub(rf"\1{MASK}", _SECRET_SHAPE.sub(MASK, value))
+        return _JSON_MEMBER.sub(_mask_member, text)
     if isinstance(value, dict):
         return {key: MASK if _holds_secret(key, item) else redact(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [redact(item) for item in value]
     return value
+
+
+def _mask_member(member: re.Match[str]) -> str:
+    return f'{member[1]}"{MASK}"' if _holds_secret(member[2], member[3]) else member[0]
 
 
 def _holds_secret(name: str, value: Any) -> bool:

@@ -26,7 +26,7 @@ class DurationField(forms.CharField):
 
 def field_for(field: Any, actor: Actor) -> forms.Field | None:
     """None if Django's own will do."""
-    options = {
+    options: dict[str, Any] = {
         "label": field.verbose_name.capitalize(),
         "help_text": field.help_text,
         "required": not field.blank,
@@ -50,7 +50,8 @@ def field_for(field: Any, actor: Actor) -> forms.Field | None:
             choices=choices, empty_value=None, widget=widgets.UnfoldAdminSelectWidget, **options
         )
     if isinstance(field, models.DurationField):
-        return DurationField(**options | {"help_text": "Such as 15m, 12h or 3d."})
+        options["help_text"] = "Such as 15m, 12h or 3d."
+        return DurationField(**options)
     return None
 
 

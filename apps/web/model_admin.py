@@ -14,6 +14,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
 from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminSelect2MultipleWidget
 
 from apps.core import durations, fields
 from apps.core.actor import Actor
@@ -49,7 +50,6 @@ class ScopedAdmin(ModelAdmin):
     actions = None
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
-    show_full_result_count = False
     change_form_template = "web/record.html"
     next_step = ""
     """What an empty list says."""
@@ -179,7 +179,7 @@ class RecordAdmin(ScopedAdmin):
         if db_field.is_relation:
             kwargs["queryset"] = db_field.related_model.objects.visible_to(actor)
             if db_field.many_to_many:
-                return db_field.formfield(widget=web_forms.widgets.UnfoldAdminSelect2MultipleWidget, **kwargs)
+                return db_field.formfield(widget=UnfoldAdminSelect2MultipleWidget, **kwargs)
             return self.formfield_for_foreignkey(db_field, request, **kwargs)
         return web_forms.field_for(db_field, actor) or super().formfield_for_dbfield(db_field, request, **kwargs)
 

@@ -7,13 +7,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 
-def page(request: HttpRequest, template: str, title: str, status: int = 200, **context: Any) -> HttpResponse:
+def page(request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
     """For an htmx request, only the template's live part, which is the file of the same name after a `_`."""
     if "HX-Request" in request.headers:
         folder, _, name = template.rpartition("/")
-        response = render(request, f"{folder}/_{name}", context, status=status)
+        response = render(request, f"{folder}/_{name}", context)
     else:
         frame = admin.site.each_context(request)
-        response = render(request, template, frame | {"title": title} | context, status=status)
+        response = render(request, template, frame | {"title": title} | context)
     response["Cache-Control"] = "no-store"
     return response

@@ -29,7 +29,7 @@ class SensitivityField(Choice):
     def __init__(self, **options: Any) -> None:
         super().__init__(**{**options, "choices": Sensitivity.labels})
 
-    def to_internal_value(self, data: Any) -> int:
+    def to_internal_value(self, data: Any) -> Any:
         return Sensitivity[super().to_internal_value(data).upper()].value
 
     def to_representation(self, value: Any) -> str:
@@ -61,6 +61,9 @@ class Named(serializers.SlugRelatedField[Any]):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"slug_field": "name", **options})
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(serializers.CharField().run_validation(data))
 
     def get_queryset(self) -> QuerySet[Any]:
         rows: Any = super().get_queryset()
@@ -135,7 +138,8 @@ class RecordSerializer(ScopedSerializer):
 
     def store(self, **fixed: Any) -> changes.Outcome:
         self.is_valid(raise_exception=True)
-        record = self.instance = self.instance or self.Meta.model()
+        model: Any = self.Meta.model
+        record = self.instance = self.instance or model()
         relations = {}
         for name, value in (self.validated_data | fixed).items():
             if name in {field.name for field in record._meta.many_to_many}:

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from apps.core.actor import Actor
 from apps.core.errors import Denied
 from apps.ledger import changes
-from apps.web.serializers import RecordSerializer, ScopedSerializer
+from apps.web.serializers import ScopedSerializer
 
 
 class Pages(CursorPagination):
@@ -20,7 +20,11 @@ class Pages(CursorPagination):
     max_page_size = 1000
 
     def get_ordering(self, request: Request, queryset: QuerySet[Any], view: Any) -> tuple[str, ...]:
-        return (*(queryset.query.order_by or queryset.model._meta.ordering), "pk")  # type: ignore[arg-type]
+        return (*(queryset.query.order_by or queryset.model._meta.ordering), "pk")
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        link = {"type": ["string", "null"], "format": "uri"}  # the framework's own is in OpenAPI 3.0's terms
+        return {"type": "object", "properties": {"next": link, "previous": link, "results": schema}}
 
 
 class ScopedViewSet(viewsets.ReadOnlyModelViewSet[Any]):
@@ -39,7 +43,7 @@ class ScopedViewSet(viewsets.ReadOnlyModelViewSet[Any]):
         return {} if self._is_being_described else ScopedSerializer.context_for(self.actor)
 
     def get_serializer(self, *args: Any, **kwargs: Any) -> Any:
-        serializer = super().get_serializer(*args, **kwargs)
+        serializer: Any = super().get_serializer(*args, **kwargs)
         if args and args[0] is not None:
             serializer.context.update(self.details(list(args[0]) if kwargs.get("many") else [args[0]]))
         return serializer
@@ -75,7 +79,7 @@ class RecordViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, mixins.Des
     def perform_destroy(self, instance: Any) -> None:
         changes.delete(self.actor, instance)
 
-    def _store(self, serializer: RecordSerializer) -> Any:
+    def _store(self, serializer: Any) -> Any:
         serializer.store()
         serializer.context.update(self.details([serializer.instance]))
         return serializer.data

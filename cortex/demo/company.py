@@ -33,10 +33,11 @@ def prepare(home: Home, while_waiting: Callable[[], None]) -> list[dict[str, str
     if passwords is None or not Workspace.objects.filter(name=WORKSPACE).exists():
         print("Setting up the demo ...", file=sys.stderr)
         _await_desk(home.port("desk"), while_waiting)
-        history.make(found(WORKSPACE, desk_url))
+        workspace = found(WORKSPACE, desk_url)
         passwords = {name: secrets.token_urlsafe(12).replace("-", "x") for name in GUESTS}
         for name, password in passwords.items():
             sign_ins.set_password(Account.objects.get(username=name), password)
+        history.make(workspace)
         home.remember("demo.passwords", passwords)
     else:
         _follow_moves(desk_url)

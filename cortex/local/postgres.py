@@ -7,6 +7,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from cortex.local import StartError
@@ -73,11 +74,12 @@ class Postgres(Server):
         unicode_aware = ["--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
         with self._unprivileged() as (path, identity):
             data = ["-D", f"{path}/draft"]
-            for command, text in [
+            steps: list[tuple[list[str | Path], str]] = [
                 ([program("initdb"), *data, *initdb, *unicode_aware], ""),
                 ([program("postgres"), "--single", *data, "--exit_on_error=on", "template1"], statements),
                 ([program("initdb"), *data, "--sync-only"], ""),
-            ]:
+            ]
+            for command, text in steps:
                 done = subprocess.run(command, input=text, text=True, capture_output=True, check=False, **identity)
                 if done.returncode:
                     raise StartError(f"The database could not be created: {done.stderr.strip()}")

@@ -17,6 +17,10 @@ LONGEST_PAUSE = 15
 class Child:
     """One role of `cortex.local.roles`, in a process group of its own."""
 
+    _process: subprocess.Popen[bytes]
+    _started: float
+    _restart_at: float | None
+
     def __init__(self, role: str) -> None:
         self.role = role
         self._pause = 0.0
@@ -50,7 +54,7 @@ class Child:
         self._process.communicate()
 
     def _start(self) -> None:
-        self._restart_at: float | None = None
+        self._restart_at = None
         self._started = time.monotonic()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "cortex.local.roles", self.role],

@@ -100,7 +100,7 @@ class _Application:
     def _store(self, kind: type[RecordSerializer], row: Any, given: dict[str, Any], fixed: dict[str, Any]) -> Any:
         serializer = kind(row, data={**given, **fixed}, partial=row is not None, context=self.context)
         outcome = serializer.store()
-        record = serializer.instance
+        record: Any = serializer.instance
         label = record.get_kind_display() if "kind" in fixed else record._meta.verbose_name
         getattr(self.report, outcome).append(f"{label} {record}")
         return record

@@ -1,0 +1,184 @@
+import os
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from django.utils import timezone
+
+from apps.adapters import scheduling, syncing
+from apps.adapters.files import driver, formats
+from apps.adapters.models import Sync
+from apps.connectors.models import Connector
+from apps.core.errors import UpstreamDown
+from apps.sources import publishing
+from apps.sources.models import Source
+from tests.support.company import code
+
+FILES = {"leave.md": "# Leave\nParental leave is 20 weeks.", "travel/trains.txt": "Take the train to Zürich."}
+PAGE = "# Congés payés\n\nChaque salarié a droit à cinq semaines de congés payés par année, à prendre dès l'été.\n"
+
+
+def counts(sync):
+    return sync.added, sync.updated, sync.removed
+
+
+def test_a_sync_adds_updates_and_removes(acme):
+    assert counts(acme.add_files(FILES | {".git/config.md": "hidden", "photo.png": b"\x89PNG"})) == (2, 0, 0)
+    assert counts(acme.sync()) == (0, 0, 0)
+    [old] = acme.search("bot", "parental", limit=1)["hits"]
+
+    (acme.folder / "docs/leave.md").write_text("# Leave\nParental leave is 26 weeks.")
+    (acme.folder / "docs/travel/trains.txt").unlink()
+
+    assert counts(acme.sync()) == (0, 1, 1)
+    [new] = acme.search("bot", "parental train")["hits"]
+    assert ("26 weeks" in new["text"], new["source_id"], new["citation"]["version"]) == (True, old["source_id"], 2)
+    cited = acme.call("bot", "source_read", version_id=old["version_id"]).json()
+    assert "20 weeks" in cited["text"]
+    assert cited["warnings"] == ["A newer version of this source exists."]
+
+
+def test_an_old_citation_says_that_its_file_was_removed_and_a_restored_file_returns(acme):
+    acme.add_files(FILES)
+    [hit] = acme.search("bot", "parental", limit=1)["hits"]
+    (acme.folder / "docs/leave.md").unlink()
+    acme.sync()
+
+    page = acme.browser("intern").get(hit["citation"]["url"]).text
+    assert "was removed" in page
+    assert "20 weeks" not in page
+
+    assert counts(acme.add_files(FILES)) == (1, 0, 0)
+    assert acme.found("bot", "parental")[0] == "leave.md"
+
+
+def test_an_untouched_file_is_not_read_again(acme, monkeypatch):
+    acme.add_files(FILES)
+    monkeypatch.setattr(driver, "read_document", None)
+    assert acme.sync().status == "succeeded"
+
+
+@pytest.mark.parametrize("unmounted", [True, False])
+def test_a_folder_that_is_gone_or_looks_empty_removes_nothing(acme, unmounted):
+    acme.add_files(FILES)
+    shutil.rmtree(acme.folder / "docs")
+    if unmounted:
+        (acme.folder / "docs").mkdir()
+
+    assert acme.sync().status == "failed"
+    result = acme.search("bot", "parental")
+    assert result["hits"][0]["external_id"] == "leave.md"
+    assert "may be out of date" in result["warnings"][0]
+
+
+def test_a_listing_that_fails_halfway_removes_nothing(acme, monkeypatch):
+    acme.add_files(FILES)
+    whole = driver.list_documents
+
+    def half(link):
+        yield next(whole(link))
+        raise UpstreamDown("Page 2 failed.")
+
+    monkeypatch.setattr(driver, "list_documents", half)
+    assert acme.sync().error == "Page 2 failed."
+    assert not acme.all(Source).exclude(removed_at=None).exists()
+
+
+def test_a_bad_file_fails_alone_with_its_reason(acme, tmp_path, monkeypatch):
+    monkeypatch.setattr(driver, "LARGEST_FILE", 5000)
+    folder = acme.folder / "docs"
+    folder.mkdir()
+    (tmp_path / "outside.md").write_text("The vault code is 4711.")
+    (folder / "link.md").symlink_to(tmp_path / "outside.md")
+    (folder / "linked-folder").symlink_to(tmp_path)
+    (folder / "loop.md").symlink_to(folder / "loop.md")
+    os.mkfifo(folder / "pipe.md")
+    (folder / os.fsdecode(b"caf\xe9.md")).write_text("A name in Latin-1.")
+
+    sync = acme.add_files(FILES | {"empty.md": " \n", "big.txt": "x" * 6000, "program.txt": bytes(range(256)) * 8})
+
+    reasons = {item["external_id"]: item["reason"] for item in sync.failed}
+    expected = {"link.md": "outside", "loop.md": "cannot be read", "pipe.md": "ordinary", "caf\ufffd.md": "UTF-8"}
+    expected |= {"empty.md": "empty", "big.txt": "limit", "program.txt": "not text"}
+    assert reasons.keys() == expected.keys()
+    assert all(word in reasons[name] for name, word in expected.items())
+    assert sync.added == 2
+    assert "4711" not in str(acme.search("bot", "vault code"))
+
+
+def test_nul_in_a_body_is_cleaned(acme):
+    acme.add_files(
+        {"a.md": "The parking rules are simple and apply to all staff.\x00 Park on the left side of the yard."}
+    )
+    assert "\ufffd" in acme.search("bot", "parking")["hits"][0]["text"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
+    saved = PAGE.replace("\n", newline).encode(encoding)
+    assert formats.extract(Path("PAGE.MD"), saved) == ("Congés payés", PAGE.strip())
+
+
+@pytest.mark.parametrize(
+    ("content", "title", "text"),
+    [
+        ("---\ntitle: Front\n---\n# Heading\nBody", "Front", "# Heading\nBody"),
+        ("---\ntitle: [unclosed\n---\nBody", "page", "---\ntitle: [unclosed\n---\nBody"),
+        ("---\nA rule, then prose\n---\nBody", "page", "---\nA rule, then prose\n---\nBody"),
+        ("Prose\n---\ntitle: no\n---\nBody", "page", "Prose\n---\ntitle: no\n---\nBody"),
+        ("\n\n## Second level ##\nBody", "Second level", "## Second level ##\nBody"),
+    ],
+)
+def test_a_title_comes_from_front_matter_or_a_heading_and_no_prose_is_lost(content, title, text):
+    assert formats.extract(Path("page.md"), content.encode()) == (title, text)
+
+
+def test_what_staff_set_survives_a_sync(acme):
+    acme.add_files(FILES)
+    source = acme.get(Source, external_id="leave.md")
+    acme.rest("steward", "PATCH", f"sources/{source.pk}/", {"description": "Ours", "sensitivity": "restricted"})
+    acme.add_files({"leave.md": "# Leave\nIt has changed."})
+    source.refresh_from_db()
+    assert (source.description, source.sensitivity, source.current.number) == ("Ours", 3, 2)
+
+
+def test_a_sync_that_was_cut_off_resumes(acme, monkeypatch):
+    monkeypatch.setattr(syncing, "BATCH_ITEMS", 1)
+    publish = publishing.publish
+
+    def die_on_the_second(connector, readings, sync_id):
+        if connector.sources.exists():
+            raise SystemExit
+        return publish(connector, readings, sync_id)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(publishing, "publish", die_on_the_second) or acme.add_files(FILES)
+    syncing.run_pending(acme.get(Connector).pk)
+
+    sync = acme.get(Sync)
+    assert (sync.status, sync.added, sync.attempts) == ("succeeded", 2, 2)
+
+
+def test_a_connector_is_synced_again_when_it_is_due(acme):
+    acme.add_files(FILES)
+    scheduling.sweep()
+    assert acme.all(Sync).count() == 1
+    acme.all(Connector).update(checked_at=timezone.now() - timedelta(minutes=16))
+    scheduling.sweep(), scheduling.sweep()
+    assert list(acme.all(Sync).values_list("status", flat=True)) == ["queued", "succeeded"]
+
+
+def test_staff_can_use_only_folders_that_the_operator_has_opened_to_them(acme, settings):
+    (acme.folder / "open").mkdir()
+    (acme.folder / "open/way-out").symlink_to(acme.folder)
+    settings.CORTEX_STAFF_FOLDERS = [acme.folder / "open"]
+
+    def add(path):
+        body = {"name": "docs", "type": "files", "config": {"path": f"{acme.folder}/{path}"}}
+        return acme.rest("admin", "POST", "connectors/", body)
+
+    assert [code(add(path)) for path in ("", "open/..", "open/way-out", "opener")] == ["denied"] * 4
+    assert add("open").status_code == 201
+    assert acme.get(Sync).status == "queued"

@@ -1,0 +1,79 @@
+"""Tests commit for real, as the product does, and each works in a workspace of its own."""
+
+import hypothesis
+import pytest
+
+from cortex.cli import frame
+from cortex.demo import desk as demo_desk
+from cortex.home import Home, free_port
+from tests.support.company import Company
+from tests.support.servers import Desk, serving
+from tests.support.upstream import ScriptedUpstream
+
+hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_blocker):
+    import cortex.celery  # noqa: F401
+
+    with django_db_blocker.unblock():
+        frame.migrate()
+        yield
+        frame.disconnect()
+
+
+@pytest.fixture(scope="session")
+def web(django_db_setup):
+    """The product's ASGI application, on a real socket."""
+    from cortex.asgi import application
+
+    with serving(application, Home.current().port("web")) as address:
+        yield address
+
+
+@pytest.fixture
+def desk(tmp_path):
+    """The demo's desk: a server built on the official SDK."""
+    path = tmp_path / "refunds.jsonl"
+    with serving(demo_desk.build(path).streamable_http_app(), free_port()) as address:
+        yield Desk(f"{address}/mcp", path)
+
+
+@pytest.fixture
+def upstream():
+    with ScriptedUpstream() as server:
+        yield server
+
+
+@pytest.fixture
+def new_company(web, tmp_path):
+    made = []
+
+    def make(**sections):
+        made.append(Company(web, tmp_path, **sections))
+        return made[-1]
+
+    yield make
+    for company in made:
+        company.close()
+
+
+@pytest.fixture
+def acme(new_company):
+    """People and groups, but no connector yet."""
+    return new_company()
+
+
+@pytest.fixture
+def shop(acme, upstream):
+    """With the connector `shop`, whose tools `lookup` and `refund` the bot and the analyst may call."""
+    acme.connect(upstream.url)
+    return acme
+
+
+@pytest.fixture
+def other(new_company):
+    """Another workspace, with the same names in it."""
+    return new_company()

@@ -1,0 +1,63 @@
+"""A whole instance, run as its users run it: through `bin/cortex`."""
+
+import json
+import os
+import select
+import subprocess
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from cortex.home import Home, free_port
+from cortex.local.postgres import Postgres
+
+ROOT = Path(__file__).parents[2]
+PASSWORD = "a long and unusual phrase"
+
+
+class Instance:
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        self.address = f"http://127.0.0.1:{self.port}"
+        self.home = Home(folder / "home")
+        self.environment = os.environ | {"CORTEX_HOME": str(self.home.path)}
+        del self.environment["DJANGO_SETTINGS_MODULE"]
+
+    def start(self, *options):
+        """Returns what `up` announces once it is ready."""
+        with (self.folder / "up.log").open("a") as log:
+            command = [ROOT / "bin/cortex", "up", "--json", "--port", str(self.port), *options]
+            self.process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, stderr=log)
+        assert select.select([self.process.stdout], [], [], 300)[0], self.log
+        announced = self.process.stdout.read1()
+        assert announced, self.log
+        return json.loads(announced)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.communicate(timeout=90)
+        return self.process.returncode
+
+    @property
+    def log(self):
+        return (self.folder / "up.log").read_text()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def run(self, *arguments, stdin="", succeeds=True):
+        command = [ROOT / "bin/cortex", *arguments]
+        done = subprocess.run(command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=300)
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def token(self, *arguments):
+        return self.run("token", *arguments).stdout.removesuffix("\n")
+
+    def database(self):
+        return psycopg.connect(Postgres(self.home).url, autocommit=True)

@@ -1,0 +1,23 @@
+"""The product's settings, on embedded servers in a home of their own that is removed afterwards."""
+
+import atexit
+import os
+import tempfile
+from contextlib import ExitStack
+
+from cortex.home import Home
+from cortex.local.services import Services
+
+for name in [name for name in os.environ if name.startswith("CORTEX_")]:
+    if name != "CORTEX_CACHE" and not name.startswith("CORTEX_TEST_"):
+        del os.environ[name]
+
+_cleanup = ExitStack()
+atexit.register(_cleanup.close)
+os.environ["CORTEX_HOME"] = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cortex-tests-"))
+Home.current().claim_port("web")
+_cleanup.enter_context(Services(Home.current()).in_use())
+
+from cortex.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # the real one is slow on purpose

@@ -1,0 +1,80 @@
+"""Generated from the admin site's registry."""
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import get_resolver, reverse
+
+from apps.connectors.kinds import KINDS
+from apps.console.navigation import SECTIONS
+from apps.core.models import Scoped
+
+get_resolver().check()  # discovers the admin modules
+
+MOST_QUERIES = 25
+SHOWN_WITHIN_ANOTHER = {"identity.Membership", "approvals.Vote", "sources.SourceVersion"}
+MODELS = sorted(admin.site._registry, key=lambda model: model._meta.label)
+EACH_MODEL = pytest.mark.parametrize("model", MODELS, ids=lambda model: model._meta.label)
+
+
+def url(model, view, *arguments):
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}", args=arguments)
+
+
+def opened(browser, address, allowed=(200,)):
+    answer = browser.get(address)
+    address = answer.get("Location", address)
+    with CaptureQueriesContext(connection) as queries:
+        answer = browser.get(address)
+    assert answer.status_code in allowed, address
+    assert len(queries) <= MOST_QUERIES, address
+    return answer, len(queries)
+
+
+def test_every_model_of_a_workspace_has_an_admin_page_and_a_place_in_the_sidebar():
+    scoped = {model._meta.label for model in apps.get_models() if issubclass(model, Scoped)}
+    assert scoped - SHOWN_WITHIN_ANOTHER == {model._meta.label for model in MODELS}
+    linked = {reverse(entry.view) for entries in SECTIONS.values() for entry in entries}
+    assert linked >= {url(model, "changelist") for model in MODELS}
+
+
+@EACH_MODEL
+@pytest.mark.parametrize("who", ["demo-admin", "demo-auditor"])
+def test_every_page_of_a_model_opens_with_a_bounded_number_of_queries(demo, model, who):
+    browser = demo.browser(who)
+    listing, _ = opened(browser, url(model, "changelist"))
+    changes = listing.context["cl"]
+    assert changes.result_list
+    assert changes.search_fields
+    assert changes.list_filter
+
+    filters = [choice["query_string"] for spec in changes.filter_specs for choice in spec.choices(changes)]
+    orders = [f"?o={column}" for column in range(len(changes.list_display))]
+    for query in ["?q=desk", "?q=1", "?q='%22%25", *filters, *orders]:
+        assert "e=1" not in browser.get(url(model, "changelist") + query).get("Location", "")
+        opened(browser, url(model, "changelist") + query)
+    for query in ["", *(f"?type={kind}" for kind in KINDS)]:
+        opened(browser, url(model, "add") + query, (200, 403))
+    rows = list(demo.all(model))
+    for row in rows[:: max(1, len(rows) // 12)]:
+        page, _ = opened(browser, url(model, "change", row.pk))
+        assert "principal:" not in page.text.replace('value="principal:', "")
+    opened(browser, url(model, "history", rows[0].pk))
+    opened(browser, url(model, "delete", rows[0].pk), (200, 403))
+
+
+@EACH_MODEL
+def test_a_lists_queries_do_not_grow_with_its_rows(demo, model, monkeypatch):
+    browser = demo.browser("demo-admin")
+    _, whole = opened(browser, url(model, "changelist"))
+    monkeypatch.setattr(admin.site._registry[model], "list_per_page", 1)
+    _, single = opened(browser, url(model, "changelist"))
+    assert whole <= single + 1
+
+
+@pytest.mark.parametrize("view", [entry.view for entries in SECTIONS.values() for entry in entries])
+def test_every_page_in_the_sidebar_opens_with_data_and_without(demo, acme, view):
+    opened(demo.browser("demo-admin"), reverse(view))
+    opened(acme.browser("admin"), reverse(view))

@@ -1,0 +1,140 @@
+"""Generated from the URL configuration and the tool registry, so whatever is added later is covered too."""
+
+import re
+import uuid
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from apps.approvals.models import Approval
+from apps.core.models import Scoped, Workspace
+from apps.core.registry import BUILTINS
+from apps.ledger.models import Event
+from apps.sources.models import SourceVersion
+from tests.support.clients import McpClient
+from tests.support.company import Company
+
+PUBLIC = {"healthz", "readyz", "api/v1/openapi.json", "login/", "welcome/<uidb64>/<token>/"}
+METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
+NOT_A_RECORD = {"name": "desk_lookup", "app_label": "identity", "content_type_id": "1"}
+
+
+def routes(patterns=None, prefix=""):
+    for entry in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(entry.pattern).removeprefix("^").removesuffix("$")
+        yield from routes(entry.url_patterns, route) if isinstance(entry, URLResolver) else [(route, entry.callback)]
+
+
+CALLBACKS = dict(routes())
+GUARDED = sorted(CALLBACKS.keys() - PUBLIC)
+BUTTONS = {name[3:] for page in admin.site._registry.values() for name in dir(type(page)) if name.startswith("do_")}
+
+
+def addresses(route, ids):
+    """The route with each of the ids in it, and with each button that an admin page has."""
+    return {
+        "/" + PARAMETER.sub(lambda found, known=known, pk=pk: known.get(found[1] or found[2], str(pk)), route)
+        for pk in ids
+        for known in (NOT_A_RECORD | {"button": button} for button in BUTTONS)
+    }
+
+
+@pytest.fixture(scope="module")
+def ids(demo):
+    """A row of every model, and the workspace itself."""
+    rows = [demo.all(model).first() for model in apps.get_models() if issubclass(model, Scoped)]
+    assert None not in rows, "the demo must have a row of every model"
+    return {Workspace: demo.workspace.pk} | {type(row): row.pk for row in rows}
+
+
+def ids_for(route, ids):
+    """The id of the route's own model where that is known, and otherwise all of them."""
+    view = CALLBACKS[route]
+    model = getattr(getattr(getattr(view, "cls", None), "queryset", None), "model", None)
+    model = model or next(
+        (m for m in ids if route.startswith(f"admin/{m._meta.app_label}/{m._meta.model_name}/")), None
+    )
+    return [ids[model]] if model else ids.values()
+
+
+@pytest.fixture(scope="module")
+def outsider(web, tmp_path_factory):
+    """Holds every role and clearance, in another workspace."""
+    everything = {"name": "outsider", "roles": ["admin", "steward", "approver", "auditor"], "clearance": "restricted"}
+    company = Company(web, tmp_path_factory.mktemp("outsider"), groups=[], users=[everything], service_accounts=[])
+    yield company
+    company.close()
+
+
+def test_every_public_route_exists():
+    assert CALLBACKS.keys() >= PUBLIC
+
+
+@pytest.mark.parametrize("route", GUARDED)
+def test_a_url_refuses_an_anonymous_caller(demo, ids, route):
+    for address in addresses(route, [ids[Workspace]]):
+        for method in METHODS:
+            if route.startswith("api/"):
+                for headers in ({}, {"Authorization": "Bearer ctx_guess"}):
+                    status = demo.http.request(method, demo.address + address, headers=headers).status_code
+                    assert status in ({404} if route == "api/" else {401, 405}), (method, address)
+            else:
+                answer = Client().generic(method, address, follow=True)
+                signs_in = answer.request["PATH_INFO"] == "/login/" or "/login/" in answer.get("Location", "")
+                assert signs_in or answer.status_code == 404, (method, address)
+
+
+@pytest.mark.parametrize("route", GUARDED)
+def test_a_url_gives_a_member_of_another_workspace_nothing(demo, ids, outsider, route):
+    browser, before = outsider.browser("outsider"), demo.all(Event).count()
+    names_a_record = any((found[1] or found[2]) not in NOT_A_RECORD for found in PARAMETER.finditer(route))
+
+    for address in addresses(route, ids_for(route, ids)):
+        for method in METHODS if route.startswith("api/") else ["GET", "POST"]:
+            if route.startswith("api/"):
+                answer = outsider.rest("outsider", method, demo.address + address, {})
+            else:
+                answer = getattr(browser, method.lower())(address, follow=True)
+            assert answer.status_code in ({403, 404, 405} if names_a_record else range(200, 500)), (method, address)
+            assert not re.search(r"demo-(admin|bot)|FH-10|refund-budget|bot-desk", answer.text), (method, address)
+
+    assert demo.all(Event).count() == before
+
+
+def arguments_of(demo):
+    approval = demo.all(Approval).filter(status="pending").first()
+    return {
+        "search": {"query": "refund"},
+        "source_read": {"version_id": str(demo.all(SourceVersion).first().pk)},
+        "call_get": {"call_id": str(approval.call_id)},
+        "approval_decide": {"approval_id": str(approval.pk), "decision": "approve"},
+        "connector_sync": {"connector": "handbook"},
+        "desk_lookup": {"order": "FH-1042"},
+        "desk_refund": {"order": "FH-1042"},
+    }
+
+
+@pytest.mark.parametrize("tool", [*BUILTINS, "desk_lookup", "desk_refund"])
+def test_a_tool_refuses_an_anonymous_caller_and_a_member_of_another_workspace(demo, outsider, tool):
+    arguments, before = arguments_of(demo)[tool], demo.all(Event).count()
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+
+    assert demo.http.post(f"tools/{tool}", json=arguments).status_code == 401
+    assert demo.http.post(f"{demo.address}/mcp", json=message).status_code == 401
+    over_rest = outsider.rest("outsider", "POST", f"tools/{tool}", arguments).json()
+    over_mcp = McpClient(demo.address, outsider.token("outsider")).call(tool, **arguments).structured_content
+    for answer in (over_rest, over_mcp):
+        assert answer.get("code") in {"not_found", "denied"} or answer == {"hits": [], "warnings": []}
+    assert demo.all(Event).count() == before
+
+
+@pytest.mark.parametrize("route", [route for route in GUARDED if route.startswith("admin/")])
+def test_admin_is_closed_to_members_who_are_not_staff(demo, route):
+    browser = demo.browser("demo-approver")
+    for address in addresses(route, [uuid.uuid4()]):
+        answer = browser.get(address, follow=True)
+        assert answer.status_code == 403 or answer.request["PATH_INFO"] == "/approvals/", address
