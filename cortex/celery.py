@@ -15,15 +15,13 @@ app.set_default()
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 
-# Messages only wake a worker for work that is already a row; these sweeps find the rows whose message was lost.
-app.conf.beat_schedule = {
-    task: {"task": task, "schedule": seconds, "options": {"expires": seconds}}
-    for task, seconds in [
-        ("apps.gate.tasks.sweep_calls", 5),
-        ("apps.approvals.tasks.expire_approvals", 15),
-        ("apps.adapters.tasks.sweep_syncs", 15),
-    ]
-}
+
+@signals.beat_init.connect
+def schedule_sweeps(sender: Any, **_: Any) -> None:
+    from apps.core.jobs import SWEEPS
+
+    for name, seconds in SWEEPS.items():
+        sender.scheduler.add(name=name, task=name, schedule=seconds, options={"expires": seconds})
 
 
 @signals.setup_logging.connect

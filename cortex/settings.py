@@ -184,7 +184,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}cortex/icon.svg"}],
     "STYLES": [f"{STATIC_URL}cortex/cortex.css"],
     "SCRIPTS": [f"{STATIC_URL}cortex/live.js"],
-    "SIDEBAR": {"navigation": "apps.console.navigation.sidebar"},
+    "SIDEBAR": {"navigation": "apps.web.navigation.sidebar"},
     "SHOW_VIEW_ON_SITE": False,
     "DASHBOARD_CALLBACK": "apps.console.dashboard.context",
     "COLORS": {

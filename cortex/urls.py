@@ -1,5 +1,3 @@
-from importlib import import_module
-
 from django.contrib import admin
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import Group
@@ -8,20 +6,18 @@ from django.urls import URLPattern, include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.routers import SimpleRouter
 
+from apps.core.discovery import modules_named
 from apps.core.errors import NotFound
 from apps.web import openapi, tool_api
 from apps.web.problems import problem_response
 from cortex import health
 
-WITH_RESOURCES = ["identity", "connectors", "sources", "grants", "approvals", "activity", "gate", "adapters"]
-WITH_PAGES = ["identity", "sources", "approvals", "search", "console"]
-
 admin.autodiscover()
 admin.site.unregister(Group)
 
 resources = SimpleRouter()
-for app in WITH_RESOURCES:
-    for prefix, viewset in import_module(f"apps.{app}.api").RESOURCES.items():
+for api in modules_named("api"):
+    for prefix, viewset in api.RESOURCES.items():
         resources.register(prefix, viewset)
 
 routes, _, tool_namespace = tool_api.api.urls
@@ -44,5 +40,5 @@ urlpatterns = [
     path("api/v1/", include(resources.urls)),
     re_path("^api/", unknown_resource),
     path("admin/", admin.site.urls),
-    *[path("", include(f"apps.{app}.views")) for app in WITH_PAGES],
+    *[path("", include(views)) for views in modules_named("views")],
 ]

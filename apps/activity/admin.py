@@ -16,6 +16,7 @@ from apps.identity.models import Principal
 from apps.ledger import proofs, verification
 from apps.ledger.models import Event, Position, Seal
 from apps.sources.models import SourceVersion
+from apps.web import navigation
 from apps.web.members import actor_of
 from apps.web.model_admin import ScopedAdmin
 from apps.web.pages import page
@@ -122,3 +123,8 @@ class SealAdmin(ScopedAdmin):
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         return self.change_view(request, object_id)
+
+
+navigation.add("Audit", 10, "Live activity", "bolt", "admin:activity")
+navigation.add("Audit", 20, "Events", "receipt_long", "admin:ledger_event_changelist")
+navigation.add("Audit", 40, "Seals", "verified", "admin:ledger_seal_changelist")

@@ -8,36 +8,7 @@ from apps.activity import visibility
 from apps.core.actor import OPERATOR, SYSTEM, Actor, Surface
 from apps.identity.models import Principal
 from apps.ledger.models import Event
-
-PHRASES = {
-    "call.denied": "was refused {tool}",
-    "call.held": "asked to run {tool}, which was held",
-    "call.repeated": "repeated a request for {tool}",
-    "call.started": "started {tool}",
-    "call.succeeded": "ran {tool}",
-    "call.failed": "got an error from {tool}",
-    "call.outcome_unknown": "lost the outcome of {tool}",
-    "approval.requested": "waits for approval of {tool}",
-    "approval.voted": "approved {tool}, which needs more approvers",
-    "approval.approved": "approved {tool}",
-    "approval.rejected": "rejected {tool}",
-    "approval.expired": "closed an expired request for {tool}",
-    "approval.lapsed": "withdrew the approval of {tool}",
-    "account.signed_in": "signed in",
-    "account.sign_in_failed": "failed to sign in",
-    "account.password_set": "set the password of {name}",
-    "account.password_changed": "changed their password",
-    "account.link_issued": "issued a sign-in link for {name}",
-    "connector.healthy": "found {name} healthy",
-    "connector.down": "found {name} down",
-    "connector.tools_changed": "found new or changed tools on {name}",
-    "sources.published": "took in documents from {name}",
-    "sources.removed": "removed documents of {name}",
-    "sync.succeeded": "synced {name}",
-    "sync.failed": "could not finish syncing {name}",
-    "ledger.erased": "erased the payloads of some events",
-    "ledger.dropped": "dropped old events",
-}
+from apps.ledger.recording import PHRASES
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 from django.contrib import admin
 
 from apps.adapters.models import Sync
+from apps.web import navigation
 from apps.web.model_admin import ScopedAdmin, link_column, status_column
 
 
@@ -24,3 +25,6 @@ class SyncAdmin(ScopedAdmin):
 
     def failures(self, row: Sync) -> int:
         return len(row.failed)
+
+
+navigation.add("Connections", 50, "Syncs", "sync", "admin:adapters_sync_changelist")

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 
 from apps.approvals.models import Approval, ApprovalPolicy
+from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, ScopedAdmin, link_column, status_column
 
 
@@ -35,3 +36,7 @@ class ApprovalAdmin(ScopedAdmin):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         """Staff and approvers read, and decide on, the same page."""
         return redirect(self.get_object(request, object_id))
+
+
+navigation.add("Inbox", 20, "All requests", "inbox", "admin:approvals_approval_changelist")
+navigation.add("Access", 40, "Approval policies", "gavel", "admin:approvals_approvalpolicy_changelist")

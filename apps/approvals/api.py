@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from apps.approvals import deciding
 from apps.approvals.models import Approval, ApprovalPolicy, Vote
+from apps.web.sections import Section
 from apps.web.serializers import BOOKKEEPING, RecordSerializer, ScopedSerializer
 from apps.web.viewsets import ArgumentsViewSet, RecordViewSet
 
@@ -74,3 +75,4 @@ class Approvals(ArgumentsViewSet):
 
 
 RESOURCES = {"approval-policies": Policies, "approvals": Approvals}
+SECTIONS = [Section(40, "approval_policies", PolicySerializer)]

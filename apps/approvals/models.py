@@ -135,6 +135,8 @@ class Vote(Scoped):
     comment = models.TextField(blank=True)
     at = models.DateTimeField(auto_now_add=True)
 
+    is_part = True
+
     class Meta:
         ordering = ["at"]
         constraints = [models.UniqueConstraint(fields=["approval", "approver"], name="vote_once")]

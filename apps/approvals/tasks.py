@@ -1,8 +1,8 @@
-from celery import shared_task
 
 from apps.approvals import deciding
+from apps.core import jobs
 
 
-@shared_task
+@jobs.sweep(every_seconds=15)
 def expire_approvals() -> None:
     deciding.expire_overdue()

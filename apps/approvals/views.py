@@ -15,7 +15,7 @@ from apps.core.actor import Actor
 from apps.core.errors import CortexError
 from apps.gate import calling
 from apps.identity import audiences
-from apps.web import members
+from apps.web import members, navigation
 from apps.web.pages import page
 
 PAGE_LENGTH = 50
@@ -86,3 +86,6 @@ urlpatterns = [
     path("approvals/<uuid:pk>/", detail, name="approval"),
     path("approvals/<uuid:pk>/decide/", decide, name="decide"),
 ]
+
+
+navigation.add("Inbox", 10, "Approvals", "approval", "approvals")

@@ -11,6 +11,7 @@ from apps.connectors.kinds import KINDS, Kind
 from apps.connectors.models import Connector, ToolBinding
 from apps.core.actor import Actor
 from apps.gate import calling
+from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, link_column, status_column
 from apps.web.pages import page
 from apps.web.templatetags.cortex import raw_json
@@ -127,3 +128,7 @@ class BindingAdmin(RecordAdmin):
 
 def _kind(request: HttpRequest, connector: Connector | None) -> Kind:
     return connector.kind if connector else KINDS[request.GET["type"]]
+
+
+navigation.add("Connections", 10, "Connectors", "cable", "admin:connectors_connector_changelist")
+navigation.add("Connections", 20, "Tools", "build", "admin:connectors_toolbinding_changelist")

@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from apps.connectors import catalog
 from apps.connectors.models import Connector, ToolBinding
+from apps.web.sections import Section
 from apps.web.serializers import BOOKKEEPING, RecordSerializer, UpwardName
 from apps.web.viewsets import RecordViewSet
 
@@ -77,3 +78,4 @@ class Bindings(RecordViewSet):
 
 
 RESOURCES = {"connectors": Connectors, "tool-bindings": Bindings}
+SECTIONS = [Section(50, "connectors", ConnectorSerializer)]

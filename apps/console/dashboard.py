@@ -13,8 +13,7 @@ from django.utils import timezone
 from apps.activity import stories
 from apps.approvals.models import Approval
 from apps.connectors.models import Connector
-from apps.console import attention
-from apps.core import heartbeats
+from apps.core import concerns, heartbeats
 from apps.core.actor import Actor
 from apps.ledger.models import Event, Seal
 from apps.sources.models import Source
@@ -38,7 +37,7 @@ def context(request: HttpRequest, page: dict[str, Any]) -> dict[str, Any]:
         "pending": Approval.objects.visible_to(actor).filter(status=Approval.Status.PENDING).count(),
         "source_count": Source.objects.visible_to(actor).filter(removed_at=None).count(),
         "connectors": Connector.objects.visible_to(actor)[:12],
-        "concerns": list(islice(attention.concerns(actor.workspace_id), 12)),
+        "concerns": list(islice(concerns.find(actor.workspace_id), 12)),
         "stopped": heartbeats.missing(),
         "seal": Seal.objects.visible_to(actor).first(),
         "stories": stories.latest(actor, 12),

@@ -57,6 +57,9 @@ class Scoped(models.Model):
 
     objects = ScopedQuerySet.as_manager()
 
+    is_part: ClassVar[bool] = False
+    """Shown on the page of what it belongs to, with no admin page of its own."""
+
     class Meta:
         abstract = True
 

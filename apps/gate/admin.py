@@ -4,6 +4,7 @@ from django.contrib import admin
 
 from apps.core.actor import Actor
 from apps.gate.models import Call
+from apps.web import navigation
 from apps.web.model_admin import ScopedAdmin, link_column, status_column
 
 
@@ -30,3 +31,6 @@ class CallAdmin(ScopedAdmin):
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         readable = Call.objects.filter(Call.readable(actor), pk=row.pk).exists()
         return {"may_read": readable, "may_read_outcome": readable and row.outcome_is_open_to(actor)}
+
+
+navigation.add("Audit", 30, "Held calls", "pause_circle", "admin:gate_call_changelist")

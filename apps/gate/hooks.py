@@ -1,4 +1,28 @@
+from collections.abc import Iterator
+from uuid import UUID
+
 from apps.approvals import deciding
+from apps.core import concerns
+from apps.core.concerns import Concern
 from apps.gate import holding
+from apps.gate.models import Call
+from apps.ledger.recording import PHRASES
+
+PHRASES |= {
+    "call.denied": "was refused {tool}",
+    "call.held": "asked to run {tool}, which was held",
+    "call.repeated": "repeated a request for {tool}",
+    "call.started": "started {tool}",
+    "call.succeeded": "ran {tool}",
+    "call.failed": "got an error from {tool}",
+    "call.outcome_unknown": "lost the outcome of {tool}",
+}
 
 deciding.on_settled.append(holding.follow_approval)
+
+
+@concerns.finders.append
+def find_unknown_outcomes(workspace_id: UUID) -> Iterator[Concern]:
+    in_doubt = Call.objects.filter(workspace_id=workspace_id, status=Call.Status.OUTCOME_UNKNOWN)
+    for call in in_doubt.select_related("principal")[:10]:
+        yield Concern(call, f"The outcome of {call} is unknown. Check the outside system to see if it took effect.")

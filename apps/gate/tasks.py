@@ -2,6 +2,7 @@ from uuid import UUID
 
 from celery import shared_task
 
+from apps.core import jobs
 from apps.gate import effects
 
 
@@ -10,6 +11,6 @@ def run_call(call_id: str) -> None:
     effects.run(UUID(call_id))
 
 
-@shared_task
+@jobs.sweep(every_seconds=5)
 def sweep_calls() -> None:
     effects.wake_stragglers()

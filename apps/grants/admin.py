@@ -1,6 +1,7 @@
 from django.contrib import admin
 
 from apps.grants.models import Grant
+from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, link_column
 
 
@@ -12,3 +13,6 @@ class GrantAdmin(RecordAdmin):
     search_fields = ["name", "connector__name"]
     fields = ["name", "to", "connector", "allow", "deny", "scopes", "expires_at"]
     next_step = "Without a grant, no agent can call anything. Add one to say who may use which tools."
+
+
+navigation.add("Access", 30, "Grants", "key", "admin:grants_grant_changelist")

@@ -1,4 +1,5 @@
 from apps.grants.models import Grant
+from apps.web.sections import Section
 from apps.web.serializers import BOOKKEEPING, RecordSerializer
 from apps.web.viewsets import RecordViewSet
 
@@ -16,3 +17,4 @@ class Grants(RecordViewSet):
 
 
 RESOURCES = {"grants": Grants}
+SECTIONS = [Section(60, "grants", GrantSerializer)]

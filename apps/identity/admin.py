@@ -11,6 +11,7 @@ from apps.core.models import Secret
 from apps.identity import sign_ins, tokens, views
 from apps.identity.models import Group, Principal, Token
 from apps.ledger import changes
+from apps.web import navigation
 from apps.web.members import actor_of
 from apps.web.model_admin import RecordAdmin, RecordForm, link_column, status_column
 from apps.web.pages import page
@@ -123,3 +124,9 @@ class SecretAdmin(RecordAdmin):
     def store(self, request: HttpRequest, record: Any, form: Any, relations: dict[str, Any]) -> None:
         record.set_value(form.cleaned_data["value"])
         super().store(request, record, form, relations)
+
+
+navigation.add("Access", 10, "Principals", "person", "admin:identity_principal_changelist")
+navigation.add("Access", 20, "Groups", "group", "admin:identity_group_changelist")
+navigation.add("Access", 50, "Tokens", "token", "admin:identity_token_changelist")
+navigation.add("Access", 60, "Secrets", "lock", "admin:core_secret_changelist")

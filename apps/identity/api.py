@@ -6,6 +6,7 @@ from apps.core.models import Record, Secret
 from apps.identity import tokens
 from apps.identity.models import Group, Principal, Token
 from apps.ledger import changes
+from apps.web.sections import Section
 from apps.web.serializers import BOOKKEEPING, Named, RecordSerializer
 from apps.web.viewsets import RecordViewSet
 
@@ -104,3 +105,8 @@ class Secrets(RecordViewSet):
 
 
 RESOURCES = {"groups": Groups, "principals": Principals, "tokens": Tokens, "secrets": Secrets}
+SECTIONS = [
+    Section(10, "groups", GroupSerializer),
+    Section(20, "users", PrincipalSerializer, {"kind": Principal.Kind.USER.value}),
+    Section(30, "service_accounts", PrincipalSerializer, {"kind": Principal.Kind.SERVICE.value}),
+]

@@ -7,6 +7,15 @@ from apps.core.fields import AudienceField, AudienceListField
 from apps.identity import audiences, sign_ins
 from apps.identity.models import Account
 from apps.ledger import changes
+from apps.ledger.recording import PHRASES
+
+PHRASES |= {
+    "account.signed_in": "signed in",
+    "account.sign_in_failed": "failed to sign in",
+    "account.password_set": "set the password of {name}",
+    "account.password_changed": "changed their password",
+    "account.link_issued": "issued a sign-in link for {name}",
+}
 
 changes.spellers[AudienceListField] = audiences.spell
 changes.spellers[AudienceField] = lambda key: audiences.spell([key])[0]

@@ -119,6 +119,8 @@ class Membership(Scoped):
     principal = models.ForeignKey(Principal, models.CASCADE)
     group = models.ForeignKey(Group, models.CASCADE)
 
+    is_part = True
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["principal", "group"], name="member_once")]
         triggers = [raises_policy_counter()]

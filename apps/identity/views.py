@@ -24,7 +24,7 @@ from apps.identity import sign_ins, tokens, workspaces
 from apps.identity.forms import FirstRunForm, TokenForm, WorkspaceForm
 from apps.identity.models import Account, Principal, Token
 from apps.ledger import changes
-from apps.web import members
+from apps.web import members, navigation
 from apps.web.forms import show_refusal, styled
 from apps.web.pages import page
 
@@ -148,3 +148,7 @@ urlpatterns = [
     path("tokens/", my_tokens, name="tokens"),
     path("tokens/<uuid:pk>/revoke/", revoke_token, name="revoke_token"),
 ]
+
+
+navigation.add("You", 10, "My tokens", "passkey", "tokens")
+navigation.add("You", 90, "Workspaces", "domain", "workspaces")

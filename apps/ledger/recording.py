@@ -22,6 +22,9 @@ _APPEND = """
     RETURNING 1
 """
 
+PHRASES: dict[str, str] = {}
+"""By type of event: what its principal did, for people to read. `{tool}` and `{name}` are filled in."""
+
 
 class PolicyChanged(Exception):
     """The decision was made on a policy that has since changed. Nothing was recorded; decide again."""

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_safe
 from apps.core.errors import CortexError
 from apps.gate import calling
 from apps.search.tools import SearchResult
-from apps.web import members
+from apps.web import members, navigation
 from apps.web.pages import page
 
 
@@ -24,3 +24,6 @@ def search(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [path("search/", search, name="search")]
+
+
+navigation.add("Knowledge", 10, "Search", "search", "search")

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 
 from apps.core.actor import Actor, Sensitivity
 from apps.sources.models import Source, SourceVersion
+from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, link_column, status_column
 
 
@@ -48,3 +49,6 @@ class SourceAdmin(RecordAdmin):
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         return {"versions": SourceVersion.objects.visible_to(actor).filter(source=row).defer("text")[:20]}
+
+
+navigation.add("Knowledge", 20, "Sources", "description", "admin:sources_source_changelist")

@@ -90,6 +90,8 @@ class SourceVersion(Scoped):
     observed_at = models.DateTimeField("observed")
     sync_id = models.UUIDField(null=True)
 
+    is_part = True
+
     class Meta:
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["source", "number"], name="version_once")]

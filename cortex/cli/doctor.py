@@ -99,12 +99,12 @@ def _check_database() -> Iterator[Finding]:
 def _check_workspaces() -> Iterator[Finding]:
     from cryptography.exceptions import InvalidTag
 
-    from apps.console import attention
+    from apps.core import concerns
     from apps.core.models import Workspace
 
     for workspace in [frame.workspace()] if frame.chosen("workspace") else Workspace.objects.order_by("name"):
         try:
-            found = [Finding("warning", f"{workspace}: {concern.text}") for concern in attention.concerns(workspace.pk)]
+            found = [Finding("warning", f"{workspace}: {concern.text}") for concern in concerns.find(workspace.pk)]
         except InvalidTag:
             found = [Finding("error", f"{workspace}: its secrets do not open. Restore keys/secrets in CORTEX_HOME.")]
         yield from found or [Finding("ok", f"{workspace}: nothing needs attention.")]

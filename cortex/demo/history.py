@@ -25,7 +25,7 @@ def make(workspace: Workspace) -> None:
     stage.call(BOT, "desk_lookup", order="FH-1057")
     stage.refund("FH-1057", 420.0, "The customer changed their mind.", "reject", "Bought 94 days ago; offer credit.")
     with suppress(Denied):
-        stage.call(SUPPORT, "desk_refund", order="FH-1057")
+        stage.call(APPROVER, "desk_refund", order="FH-1057")
     stage.call(BOT, "search", query="compensation for a late delivery")
     stage.call(BOT, "desk_lookup", order="FH-1063")
     stage.refund("FH-1063", 24.5, "The parcel came six days late, so the policy refunds the shipping.")

@@ -111,3 +111,13 @@ def test_the_next_up_recovers_from_kill_9(bare, with_children):
     bare.process.communicate()
     bare.start()
     assert bare.json("ledger", "verify")["ok"]
+
+
+def test_beat_syncs_a_connector_that_is_due(bare, tmp_path):
+    (tmp_path / "a.md").write_text("Parking is free.")
+    bare.run(
+        "apply", "-", stdin=f"workspace: early\nconnectors: [{{name: due, type: files, config: {{path: {tmp_path}}}}}]"
+    )
+    with bare.database() as link:
+        link.execute("UPDATE connectors_connector SET created_at = now() - interval '1 day' WHERE name = 'due'")
+        eventually(lambda: link.execute("SELECT synced_at FROM connectors_connector WHERE name = 'due'").fetchone()[0])

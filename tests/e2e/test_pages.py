@@ -12,13 +12,13 @@ def choose(page, field, option):
 
 
 def test_the_activity_feed_follows_calls_as_they_happen(running, visit):
-    token = running.token("demo-support", "--agent", "editor")
+    token = running.token("demo-approver", "--agent", "editor")
     page = visit(running, "demo-auditor", path="/admin/ledger/event/live/")
     expect(page.locator("[data-live]")).to_have_text("live")
 
     McpClient(running.address, token).call("desk_refund", order="FH-1088")
 
-    page.get_by_role("link", name="demo-support+editor, for demo-support, was refused desk_refund").click()
+    page.get_by_role("link", name="demo-approver+editor, for demo-approver, was refused desk_refund").click()
     expect(page.locator("#content")).to_contain_text("No grant allows")
     expect(page.locator("#content")).not_to_contain_text("FH-1088")
 

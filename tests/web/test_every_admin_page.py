@@ -8,13 +8,12 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import get_resolver, reverse
 
 from apps.connectors.kinds import KINDS
-from apps.console.navigation import SECTIONS
 from apps.core.models import Scoped
+from apps.web.navigation import ENTRIES
 
 get_resolver().check()  # discovers the admin modules
 
 MOST_QUERIES = 25
-SHOWN_WITHIN_ANOTHER = {"identity.Membership", "approvals.Vote", "sources.SourceVersion"}
 MODELS = sorted(admin.site._registry, key=lambda model: model._meta.label)
 EACH_MODEL = pytest.mark.parametrize("model", MODELS, ids=lambda model: model._meta.label)
 
@@ -34,9 +33,9 @@ def opened(browser, address, allowed=(200,)):
 
 
 def test_every_model_of_a_workspace_has_an_admin_page_and_a_place_in_the_sidebar():
-    scoped = {model._meta.label for model in apps.get_models() if issubclass(model, Scoped)}
-    assert scoped - SHOWN_WITHIN_ANOTHER == {model._meta.label for model in MODELS}
-    linked = {reverse(entry.view) for entries in SECTIONS.values() for entry in entries}
+    scoped = {model for model in apps.get_models() if issubclass(model, Scoped)}
+    assert {model for model in scoped if not model.is_part} == set(MODELS)
+    linked = {reverse(entry.view) for entry in ENTRIES}
     assert linked >= {url(model, "changelist") for model in MODELS}
 
 
@@ -74,7 +73,7 @@ def test_a_lists_queries_do_not_grow_with_its_rows(demo, model, monkeypatch):
     assert whole <= single + 1
 
 
-@pytest.mark.parametrize("view", [entry.view for entries in SECTIONS.values() for entry in entries])
+@pytest.mark.parametrize("view", [entry.view for entry in ENTRIES])
 def test_every_page_in_the_sidebar_opens_with_data_and_without(demo, acme, view):
     opened(demo.browser("demo-admin"), reverse(view))
     opened(acme.browser("admin"), reverse(view))

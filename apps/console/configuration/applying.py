@@ -13,16 +13,17 @@ from apps.adapters import scheduling, syncing
 from apps.connectors.api import BindingSerializer
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import Connector
-from apps.console import attention
-from apps.console.configuration.sections import SECTIONS, Section
-from apps.core import sql
+from apps.core import concerns, sql
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Invalid
 from apps.core.models import Secret, Workspace
 from apps.identity import workspaces
 from apps.ledger import changes
+from apps.web import sections
+from apps.web.sections import Section
 from apps.web.serializers import RecordSerializer
 
+SECTIONS = sections.in_order()
 KEYS = ["workspace", "kind", *(section.key for section in SECTIONS)]
 
 
@@ -68,7 +69,7 @@ class _Application:
         self.context = RecordSerializer.context_for(self.actor)
 
     def add_concerns(self) -> None:
-        self.report.warnings += [concern.text for concern in attention.concerns(self.actor.workspace_id)]
+        self.report.warnings += [concern.text for concern in concerns.find(self.actor.workspace_id)]
 
     def apply_section(self, section: Section, entries: Any) -> None:
         if not isinstance(entries, list | None):

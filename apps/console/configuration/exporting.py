@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from apps.connectors.api import BindingSerializer
-from apps.console.configuration.sections import SECTIONS
 from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.models import Workspace
+from apps.web import sections
 from apps.web.serializers import RecordSerializer
 
 IMPLIED = {"version", "kind", "acts_for", "upstream_name"}
@@ -17,7 +17,7 @@ def export(workspace: Workspace) -> dict[str, Any]:
     actor = Actor.operator(workspace.pk)
     context = RecordSerializer.context_for(actor)
     document: dict[str, Any] = {"workspace": workspace.name, "kind": workspace.kind}
-    for section in SECTIONS:
+    for section in sections.in_order():
         entries = document[section.key] = []
         serializer = section.serializer(context=context)
         for row in section.rows(actor).filter(**section.fixed):

@@ -1,0 +1,28 @@
+"""The lists of a configuration file. An app declares its own as `SECTIONS` in its `api` module."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+
+from apps.core.actor import Actor
+from apps.core.discovery import modules_named
+from apps.web.serializers import RecordSerializer
+
+
+@dataclass(frozen=True)
+class Section:
+    place: int
+    """A section can refer to those placed before it."""
+    key: str
+    serializer: type[RecordSerializer]
+    fixed: dict[str, Any] = field(default_factory=dict)
+
+    def rows(self, actor: Actor) -> QuerySet[Any]:
+        model: Any = self.serializer.Meta.model
+        return model.objects.visible_to(actor)
+
+
+def in_order() -> list[Section]:
+    declared = [section for api in modules_named("api") for section in getattr(api, "SECTIONS", ())]
+    return sorted(declared, key=lambda section: section.place)
