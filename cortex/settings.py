@@ -66,15 +66,18 @@ INSTALLED_APPS = [
     "apps.core",
     "apps.ledger",
     "apps.identity",
+    "apps.notices",
     "apps.connectors",
     "apps.sources",
     "apps.grants",
     "apps.approvals",
     "apps.activity",
+    "apps.toolsets",
     "apps.gate",
     "apps.web.apps.WebConfig",
     "apps.adapters",
     "apps.search",
+    "apps.access",
     "apps.console",
 ]
 MIDDLEWARE = [

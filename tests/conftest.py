@@ -37,7 +37,7 @@ def web(django_db_setup):
 def desk(tmp_path):
     """The demo's desk: a server built on the official SDK."""
     path = tmp_path / "refunds.jsonl"
-    with serving(demo_desk.build(path).streamable_http_app(), free_port()) as address:
+    with serving(demo_desk.application(path), free_port()) as address:
         yield Desk(f"{address}/mcp", path)
 
 

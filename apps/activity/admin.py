@@ -70,7 +70,7 @@ class EventAdmin(ScopedAdmin):
     sortable_by = ["at"]
     paginator = InfinitePaginator
     show_full_result_count = False
-    fields = ["at", "type", "via", "tool", "sensitivity", "trace_id"]
+    fields = ["at", "type", "via", "acted_as", "tool", "sensitivity", "trace_id"]
     panel = "activity/event_panel.html"
 
     def present(self, actor: Actor, rows: list[Any]) -> None:

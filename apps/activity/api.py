@@ -32,6 +32,7 @@ class EventSerializer(ScopedSerializer):
             ],
             *[
                 "token_id",
+                "acted_as",
                 "trace_id",
                 "span_id",
                 "parent_span_id",

@@ -1,4 +1,3 @@
-
 from apps.approvals import deciding
 from apps.core import jobs
 

@@ -44,7 +44,7 @@ class ConnectorAdmin(RecordAdmin):
         kind = _kind(request, obj)
         settings = [CONFIG + name for name in kind.config.model_fields] if self.has_change_permission(request) else []
         secret = ["secret"] if kind.takes_secret else []
-        return ["name", "description", *settings, *secret, "readers", "sensitivity", "sync_every", "enabled"]
+        return ["name", "description", *settings, *secret, "readers", "sensitivity", "ceiling", "sync_every", "enabled"]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         declared = {
@@ -103,7 +103,7 @@ class BindingAdmin(RecordAdmin):
     search_fields = ["name", "upstream_name"]
     fields = [
         *["connector", "upstream_name", "capability", "approval_policy_id", "sensitivity"],
-        *["timeout_seconds", "idempotent", "enabled"],
+        *["timeout_seconds", "idempotent", "enabled", "summary", "context_tool", "context_arguments"],
     ]
     panel = "connectors/binding_panel.html"
     next_step = "Tools appear here when you add an MCP server under Connectors."

@@ -25,6 +25,7 @@ class ConnectorSerializer(RecordSerializer):
                 "secret",
                 "readers",
                 "sensitivity",
+                "ceiling",
                 "enabled",
                 "sync_every",
             ],
@@ -48,6 +49,7 @@ class BindingSerializer(RecordSerializer):
                 "approval_policy",
                 "idempotent",
             ],
+            *["summary", "context_tool", "context_arguments"],
             *["timeout_seconds", "enabled", "status", "problem", "accepted", "offered", *BOOKKEEPING],
         ]
 

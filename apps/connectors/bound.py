@@ -9,10 +9,10 @@ from uuid import UUID
 
 import jsonschema_rs
 
-from apps.connectors.kinds import Kind, Link
+from apps.connectors.kinds import Answer, Invocation, Kind, Link
 from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
-from apps.core.actor import Capability
+from apps.core.actor import Actor, Capability
 from apps.core.errors import Invalid, Timeout
 from apps.core.registry import Tool
 
@@ -35,6 +35,11 @@ class BoundTool(Tool):
     upstream: dict[str, Any]
     idempotent: bool
     timeout_seconds: int
+    ceiling: int
+    summary: str
+    context_tool: str
+    """By its upstream name."""
+    context_arguments: tuple[str, ...]
     withheld: str | None
     """Why nobody may call it at present."""
 
@@ -69,10 +74,20 @@ class BoundTool(Tool):
             errors.setdefault(".".join(map(str, error.instance_path)), []).append(f"{error.message[:300]}.")
         raise Invalid.from_fields(errors)
 
-    async def invoke(self, arguments: dict[str, Any], effect_key: str | None = None) -> dict[str, Any]:
+    def withheld_from(self, actor: Actor) -> str | None:
+        """Why the actor cannot call it at present, whatever it has been granted."""
+        return self.withheld
+
+    def identity_for(self, actor: Actor) -> str | None:
+        """Who the upstream takes the actor to be."""
+        return f"secret:{self.link.secret.name}" if self.link.secret else None
+
+    async def invoke(self, actor: Actor, arguments: dict[str, Any], effect_key: str | None = None) -> Answer:
         try:
             async with asyncio.timeout(self.timeout_seconds):
-                return await self.kind.driver.call_tool(self.link, self.upstream, arguments, effect_key)
+                return await self.kind.driver.call_tool(
+                    self.link, Invocation(actor, self.upstream, arguments, effect_key)
+                )
         except TimeoutError:
             raise Timeout(f"{self.link.name} did not answer within {self.timeout_seconds} s.") from None
 
@@ -103,5 +118,9 @@ def _bind(binding: ToolBinding, connector: Connector, link: Link, readers: froze
         upstream=binding.definition,
         idempotent=binding.idempotent,
         timeout_seconds=binding.timeout_seconds,
+        ceiling=connector.sensitivity if connector.ceiling is None else connector.ceiling,
+        summary=binding.summary,
+        context_tool=binding.context_tool,
+        context_arguments=tuple(binding.context_arguments),
         withheld=WITHHELD.get(binding.status) if connector.enabled else f"{connector.name} is switched off.",
     )

@@ -1,14 +1,15 @@
 """The types of connector, and what the driver of each must offer. `apps.adapters` registers them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import UUID
 
+from apps.core.actor import Actor
 from apps.core.models import Secret
-from apps.core.registry import Input
+from apps.core.registry import Evidence, Input
 
 
 class Config(Input):
@@ -24,6 +25,11 @@ class Config(Input):
         """Where the connector points. Its secret and the operator's trust are tied to this."""
         raise NotImplementedError
 
+    @property
+    def secret_names(self) -> set[str]:
+        """Secrets that the settings refer to, besides the connector's own. They are tied to its address too."""
+        return set()
+
     def check_open_to_staff(self) -> None:
         """Raises `Denied` if only the operator may choose this address."""
 
@@ -37,6 +43,24 @@ class Link:
     config: Any
     trusted: bool
     secret: Secret | None = field(repr=False)
+    secrets: Mapping[str, Secret] = field(repr=False)
+    """Those of `Config.secret_names`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    actor: Actor
+    definition: dict[str, Any]
+    arguments: dict[str, Any]
+    effect_key: str | None = None
+    """With one, the call is sent at most once, and `OutcomeUnknown` says that it may have arrived."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    result: dict[str, Any]
+    """As MCP has it: `content`, `structuredContent` and `isError`."""
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +87,7 @@ class Driver(Protocol):
 
     async def list_tools(self, link: Link) -> list[Any]: ...
 
-    async def call_tool(
-        self, link: Link, definition: dict[str, Any], arguments: dict[str, Any], effect_key: str | None
-    ) -> dict[str, Any]:
-        """A call with an `effect_key` is sent at most once; `OutcomeUnknown` says that it may have arrived."""
+    async def call_tool(self, link: Link, invocation: Invocation) -> Answer: ...
 
 
 @dataclass(frozen=True)

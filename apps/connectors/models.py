@@ -12,7 +12,7 @@ from apps.connectors.kinds import KINDS, Config, Kind, Link
 from apps.connectors.naming import public_name
 from apps.core.actor import MANAGERS, Actor, Capability, Sensitivity
 from apps.core.errors import Invalid
-from apps.core.fields import AudienceListField, ExactJSONField, UpwardReference
+from apps.core.fields import AudienceListField, ExactJSONField, LinesField, UpwardReference
 from apps.core.models import NamedRecord, Record, Secret
 from apps.core.registry import BUILTINS, messages_by_field
 from apps.core.triggers import raises_policy_counter
@@ -28,6 +28,10 @@ class Connector(NamedRecord):
         HEALTHY = "healthy", "healthy"
         DOWN = "down", "down"
 
+    class AuthMode(models.TextChoices):
+        API_KEY = "api_key", "API key"
+        OAUTH_USER = "oauth_user", "OAuth, each person's own account"
+
     type = models.CharField(max_length=30)
     description = models.CharField(max_length=300, blank=True)
     config = models.JSONField(default=dict, blank=True)
@@ -41,6 +45,13 @@ class Connector(NamedRecord):
     )
     readers = AudienceListField(help_text="Who may read its documents and see what its tools return.")
     sensitivity = models.SmallIntegerField(choices=Sensitivity, default=Sensitivity.INTERNAL)
+    ceiling = models.SmallIntegerField(
+        choices=Sensitivity,
+        null=True,
+        blank=True,
+        help_text="Holds the calls of an agent that has lately read above this. If empty, the sensitivity.",
+    )
+    auth_mode = models.CharField("authentication", max_length=20, choices=AuthMode, default=AuthMode.API_KEY)
     enabled = models.BooleanField(default=True, help_text="When off, it is not synced, searched or called.")
     sync_every = models.DurationField(
         default=timedelta(minutes=15), validators=[MinValueValidator(timedelta(minutes=1))]
@@ -73,7 +84,11 @@ class Connector(NamedRecord):
 
     @property
     def link(self) -> Link:
-        return Link(self.pk, self.name, self.settings, self.trusted, self.secret)
+        settings = self.settings
+        tied = Secret.objects.filter(
+            workspace=self.workspace_id, name__in=settings.secret_names, address=settings.address
+        )
+        return Link(self.pk, self.name, settings, self.trusted, self.secret, {secret.name: secret for secret in tied})
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
         if self.type not in KINDS:
@@ -86,7 +101,11 @@ class Connector(NamedRecord):
         if before is None or before.settings.address != settings.address:
             self._move(actor, before)
         if self.secret:
-            self._tie_secret(self.secret)
+            if not self.kind.takes_secret:
+                raise ValidationError({"secret": f"A connector of type {self.type} takes no secret."})
+            self._tie_secret(self.secret.name)
+        for name in settings.secret_names:
+            self._tie_secret(name)
 
     def saved(self, actor: Actor, before: Self | None) -> None:
         if before is None or (before.config, before.secret_id) != (self.config, self.secret_id):
@@ -100,13 +119,13 @@ class Connector(NamedRecord):
         if before and before.secret_id == self.secret_id:
             self.secret = None
 
-    def _tie_secret(self, secret: Secret) -> None:
-        if not self.kind.takes_secret:
-            raise ValidationError({"secret": f"A connector of type {self.type} takes no secret."})
-        address = self.settings.address
-        if not Secret.objects.filter(pk=secret.pk, address__in=["", address]).update(address=address):
+    def _tie_secret(self, name: str) -> None:
+        named, address = Secret.objects.filter(workspace=self.workspace_id, name=name), self.settings.address
+        if not named.exists():
+            raise ValidationError({"secret": f"There is no secret named {name!r}."})
+        if not named.filter(address__in=["", address]).update(address=address):
             raise ValidationError(
-                {"secret": f"{secret} is tied to another address. Set its value again, or use a new secret."}
+                {"secret": f"{name} is tied to another address. Set its value again, or use a new secret."}
             )
 
 
@@ -137,6 +156,17 @@ class ToolBinding(Record):
         default=30, validators=[MinValueValidator(1), MaxValueValidator(600)]
     )
     enabled = models.BooleanField(default=True)
+    summary = models.CharField(
+        max_length=300, blank=True, help_text="A line for approvers, such as: Refund {amount} euros of {order}."
+    )
+    context_tool = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="A read tool of this connector that Cortex runs to show approvers the facts.",
+    )
+    context_arguments = LinesField(
+        help_text="One on each line, as ITS_ARGUMENT = THIS_ARGUMENT. If empty, those of the same name."
+    )
     accepted = ExactJSONField("accepted definition", null=True, editable=False)
     offered = ExactJSONField("definition upstream", null=True, editable=False)
     problem = models.TextField(blank=True, editable=False)

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 
-from apps.core import jsontext
+from apps.core import conditions, jsontext
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.@+-]*\Z"
 validate_name = RegexValidator(
@@ -38,6 +38,17 @@ class ExactJSONField(models.Field[Any, Any]):
 class TextListField(ArrayField[list[str], list[str]]):
     def __init__(self, base_field: Any = None, **options: Any) -> None:
         super().__init__(base_field or models.TextField(), **{"default": list, "blank": True, **options})
+
+
+class LinesField(TextListField):
+    """Items that may hold commas, so a form has one on each line."""
+
+
+class ConditionsField(LinesField):
+    def validate(self, value: Any, model_instance: Any) -> None:
+        super().validate(value, model_instance)
+        for text in value:
+            conditions.parse(text)
 
 
 class AudienceListField(TextListField):

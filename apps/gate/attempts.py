@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
+from apps.connectors.bound import BoundTool
 from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Denied, Invalid, NotFound
@@ -73,7 +74,7 @@ class Attempt:
         if self._known is None:
             raise NotFound(f"There is no tool named {self.request.tool[:100]!r}.")
         self.tool = self._known
-        self.decision = decide(policy, self.actor, self.tool, timezone.now())
+        self.decision = decide(policy, self.actor, self.tool, timezone.now(), self.request.arguments)
         if self.decision.verdict == Verdict.DENY:
             raise Denied(self.decision.reason)
         key = self.request.idempotency_key
@@ -82,6 +83,10 @@ class Attempt:
         if not isinstance(self.request.arguments, dict):
             raise Invalid("The arguments must be a JSON object.")
         self.parsed = self.tool.validate(self.request.arguments)
+
+    def release(self, result: dict[str, Any]) -> dict[str, Any]:
+        """A connector's result as the caller may have it, and as it is stored."""
+        return result
 
     def denied(self, error: CortexError) -> Entry:
         # An error about the arguments may quote them, so it is as private as they are.
@@ -114,6 +119,7 @@ class Attempt:
             connector_id=tool.connector_id if tool else None,
             call_id=self.request.call_id,
             tool=tool.name if tool else storable(redact(self.request.tool[:100])),
+            acted_as=tool.identity_for(self.actor) if isinstance(tool, BoundTool) else None,
             source_versions=evidence.source_versions if evidence else (),
             sensitivity=evidence.sensitivity if evidence and evidence.sensitivity else sensitivity,
         )

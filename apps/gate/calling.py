@@ -86,7 +86,7 @@ async def _carry_out(attempt: Attempt, may_wait: bool) -> Done | Held:
 async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
     await attempt.entry("started", attempt.intent()).arecord(if_policy_unchanged=True)
     try:
-        result = await tool.invoke(attempt.parsed)
+        answer = await tool.invoke(attempt.actor, attempt.parsed)
     except CortexError as error:
         # A read has no effect that could be in doubt.
         failure = UpstreamDown(error.detail) if isinstance(error, OutcomeUnknown) else error
@@ -94,5 +94,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
         if isinstance(failure, UpstreamDown | UpstreamAuth):
             await in_thread(health.observe, tool.link.connector_id, failure.detail)
         raise failure from None
-    await attempt.entry("failed" if result.get("isError") else "succeeded", attempt.outcome(result)).arecord()
+    result, evidence = attempt.release(answer.result), answer.evidence
+    recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result)
+    await attempt.entry("failed" if result.get("isError") else "succeeded", recorded, evidence).arecord()
     return Done(attempt.request.call_id, result, from_connector=True)

@@ -118,7 +118,8 @@ def _perform(claim: Claim) -> None:
     call, attempt, tool = claim.call, claim.attempt, claim.attempt.tool
     try:
         if isinstance(tool, BoundTool):
-            _finish(claim, result=wait_for(tool.invoke(attempt.parsed, effect_key=str(call.pk))))
+            answer = wait_for(tool.invoke(attempt.actor, attempt.parsed, effect_key=str(call.pk)))
+            _finish(claim, result=attempt.release(answer.result))
         else:
             assert isinstance(tool, Builtin)
             with transaction.atomic():

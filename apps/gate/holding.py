@@ -57,7 +57,7 @@ def _open(attempt: Attempt) -> Call:
         connector_id=tool.connector_id,
         sensitivity=tool.sensitivity,
         reason=attempt.decision.reason,
-        policy_id=tool.approval_policy_id,
+        policy_id=attempt.decision.approval_policy_id,
     )
     attempt.entry("held", attempt.intent(), approval_id=approval.pk).record(if_policy_unchanged=True)
     deciding.open_request(attempt.actor, approval)

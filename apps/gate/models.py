@@ -72,4 +72,8 @@ class Call(Scoped):
         if self.connector_id is None:
             return actor.principal.id in (self.principal_id, self.acted_for_id)
         readable = Connector.objects.filter(Connector.readable(actor), pk=self.connector_id)
+        if (actor.acting_for or actor.principal).id != (self.acted_for_id or self.principal_id):
+            readable = readable.exclude(
+                auth_mode=Connector.AuthMode.OAUTH_USER
+            )  # fetched as that person, so theirs alone
         return self.sensitivity <= actor.clearance and readable.exists()

@@ -50,7 +50,7 @@ async def _until_finished(actor: Actor, arguments: CallRequest) -> None:
         await asyncio.sleep(POLL_SECONDS)
 
 
-@tool(Capability.READ, wait=_until_finished)
+@tool(Capability.READ, listed_for_agents=True, wait=_until_finished)
 def call_get(actor: Actor, arguments: CallRequest) -> CallState:
     """Get the status of a call that was held for approval, and its result once it has run."""
     call = _find(actor, arguments.call_id)
@@ -66,4 +66,9 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
         detail=detail,
         approval_url=approval.url if approval else None,
         comments=[vote.comment for vote in approval.votes.all() if vote.comment] if approval else [],
-    ).drawn_from(Evidence({"status": call.status, "result_shown": result is not None}))
+    ).drawn_from(
+        Evidence(
+            {"status": call.status, "result_shown": result is not None},
+            sensitivity=call.sensitivity if result else None,
+        )
+    )

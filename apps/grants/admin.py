@@ -11,7 +11,7 @@ class GrantAdmin(RecordAdmin):
     list_filter = [("connector", admin.RelatedOnlyFieldListFilter), "expires_at"]
     list_select_related = ["connector"]
     search_fields = ["name", "connector__name"]
-    fields = ["name", "to", "connector", "allow", "deny", "scopes", "expires_at"]
+    exclude = ["version"]
     next_step = "Without a grant, no agent can call anything. Add one to say who may use which tools."
 
 

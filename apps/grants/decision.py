@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
+from uuid import UUID
 
 from apps.connectors.bound import BoundTool
 from apps.core.actor import Actor, Capability, Sensitivity
@@ -21,9 +23,14 @@ class Decision:
     verdict: Verdict
     reason: str
     grants: tuple[str, ...] = ()
+    approval_policy_id: UUID | None = None
+    """For a held call: the grant's, else the tool's."""
+    needs_person: bool = False
+    """No policy may let it through unattended, or let a person confirm it for their own agent."""
 
 
-def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime) -> Decision:
+def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any = None) -> Decision:
+    """Without arguments, it says whether any call of the tool could be allowed."""
     if tool.capability not in actor.scopes:
         return Decision(Verdict.DENY, f"The token lacks the {tool.capability} scope.")
     needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
@@ -40,7 +47,7 @@ def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime) -> Decision:
         return Decision(Verdict.DENY, obstacle)
     grants = tuple(sorted(allowing))
     if reason := _reason_to_hold(actor, tool):
-        return Decision(Verdict.HOLD, reason, grants)
+        return Decision(Verdict.HOLD, reason, grants, tool.approval_policy_id)
     return Decision(Verdict.ALLOW, "A grant allows it." if grants else "A person needs no grant for it.", grants)
 
 
@@ -51,7 +58,7 @@ def _obstacle(actor: Actor, tool: Tool) -> str | None:
     if isinstance(tool, BoundTool):
         if not actor.is_among(tool.readers):
             return f"{actor.principal.name} is not among the readers of {tool.link.name}."
-        return tool.withheld
+        return tool.withheld_from(actor)
     assert isinstance(tool, Builtin)
     if tool.people_only and actor.is_agent:
         return f"Only a person may use {tool.name}, never an agent."

@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from fnmatch import fnmatchcase
 from uuid import UUID
@@ -64,14 +64,19 @@ def current(actor: Actor) -> Policy:
     return policy
 
 
+def with_grants(policy: Policy, grants: Iterable[Grant]) -> Policy:
+    """The same policy under these grants, which need not be saved."""
+    rules = defaultdict(list)
+    for grant in grants:
+        rule = Rule(grant.name, grant.connector_id, grant.allow, grant.deny, grant.scopes, grant.expires_at)
+        rules[grant.to, grant.connector_id].append(rule)
+    return replace(policy, rules=dict(rules))
+
+
 def _load(workspace_id: UUID) -> Policy:
     version = PolicyCounter.read(workspace_id)
-    rules = defaultdict(list)
-    grants = Grant.objects.filter(workspace_id=workspace_id)
-    for to, *fields in grants.values_list("to", "name", "connector_id", "allow", "deny", "scopes", "expires_at"):
-        rule = Rule(*fields)  # type: ignore[arg-type]
-        rules[to, rule.connector_id].append(rule)
-    return Policy(version, {**{tool.name: tool for tool in load_tools(workspace_id)}, **BUILTINS}, dict(rules))
+    tools = {**{tool.name: tool for tool in load_tools(workspace_id)}, **BUILTINS}
+    return with_grants(Policy(version, tools, {}), Grant.objects.filter(workspace_id=workspace_id))
 
 
 def _matches(patterns: list[str], tool: Tool) -> bool:

@@ -46,6 +46,7 @@ class Event(Scoped):
     principal_id = models.UUIDField()
     acted_for_id = models.UUIDField(null=True)
     token_id = models.UUIDField(null=True)
+    acted_as = models.TextField(null=True, help_text="Who the outside system took the caller to be.")
     trace_id = models.TextField()
     span_id = models.TextField()
     parent_span_id = models.TextField(null=True)

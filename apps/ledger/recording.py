@@ -41,6 +41,7 @@ class Entry:
     connector_id: UUID | None = None
     call_id: UUID | None = None
     tool: str | None = None
+    acted_as: str | None = None
     source_versions: Collection[UUID] = ()
     sensitivity: int | None = None
 
@@ -67,6 +68,7 @@ class Entry:
                 "principal_id": actor.principal.id,
                 "acted_for_id": actor.acting_for.id if actor.acting_for else None,
                 "token_id": actor.token_id,
+                "acted_as": self.acted_as,
                 "trace_id": span.trace_id,
                 "span_id": span.id,
                 "parent_span_id": span.parent_id,

@@ -39,7 +39,7 @@ class SearchResult(Output):
     warnings: list[str]
 
 
-@tool(Capability.READ)
+@tool(Capability.READ, listed_for_agents=True)
 def search(actor: Actor, arguments: SearchRequest) -> SearchResult:
     """Search the company's documents that you may read. Each hit is a passage with a citation."""
     sources = Source.objects.filter(Source.readable(actor), removed_at=None)

@@ -29,7 +29,7 @@ class SourceText(Output):
     warnings: list[str]
 
 
-@tool(Capability.READ)
+@tool(Capability.READ, listed_for_agents=True)
 def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
     """Read the text of a document version that a search has cited, a part at a time."""
     versions = SourceVersion.objects.visible_to(actor).select_related("source__connector")

@@ -20,8 +20,17 @@ class DurationField(forms.CharField):
     def prepare_value(self, value: Any) -> Any:
         return durations.spell(value) if isinstance(value, timedelta) else value
 
-    def clean(self, value: Any) -> timedelta:
-        return durations.parse(super().clean(value))
+    def clean(self, value: Any) -> timedelta | None:
+        text = super().clean(value)
+        return durations.parse(text) if text else None
+
+
+class LinesField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
 def field_for(field: Any, actor: Actor) -> forms.Field | None:
@@ -37,6 +46,8 @@ def field_for(field: Any, actor: Actor) -> forms.Field | None:
         if isinstance(field, fields.AudienceField):
             return forms.ChoiceField(choices=[("", ""), *audiences], widget=widgets.UnfoldAdminSelectWidget, **options)
         return forms.MultipleChoiceField(choices=audiences, widget=widgets.UnfoldAdminSelect2MultipleWidget, **options)
+    if isinstance(field, fields.LinesField):
+        return LinesField(widget=widgets.UnfoldAdminTextareaWidget({"rows": 3}), **options)
     if isinstance(field, fields.TextListField):
         if choices := field.base_field.choices:
             return forms.MultipleChoiceField(

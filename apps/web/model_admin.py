@@ -234,4 +234,4 @@ def _speller(field: Any, directory: Directory, actor: Actor) -> Callable[[Any], 
         return lambda items: ", ".join(items) or None
     if isinstance(field, fields.UpwardReference):
         return dict(field.candidates(actor.workspace_id).values_list("pk", "name")).get
-    return durations.spell if isinstance(field, models.DurationField) else None
+    return (lambda length: length and durations.spell(length)) if isinstance(field, models.DurationField) else None

@@ -110,9 +110,13 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
         if model_field.choices == Sensitivity.choices:
             return SensitivityField, {key: value for key, value in options.items() if "_value" not in key}
         if isinstance(model_field, models.DurationField):
-            return DurationField, {"required": False, "help_text": "Such as 90s, 15m, 12h or 3d."}
+            return DurationField, {
+                "required": False,
+                "allow_null": model_field.null,
+                "help_text": "Such as 90s, 15m, 12h or 3d.",
+            }
         if isinstance(model_field, fields.AudienceField):
-            return AudienceField, {}
+            return AudienceField, {"required": not model_field.blank, "allow_blank": model_field.blank}
         if isinstance(model_field, fields.AudienceListField):
             return kind, options | {"child": AudienceField()}
         if isinstance(model_field, fields.ExactJSONField):

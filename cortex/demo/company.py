@@ -13,7 +13,7 @@ from apps.core.errors import UpstreamDown
 from apps.core.models import Workspace
 from apps.identity import sign_ins
 from apps.identity.models import Account
-from cortex.demo import history
+from cortex.demo import stage
 from cortex.home import ASSETS, Home, port_answers
 
 FOLDER = ASSETS / "fixtures" / "demo"
@@ -37,7 +37,7 @@ def prepare(home: Home, while_waiting: Callable[[], None]) -> list[dict[str, str
         passwords = {name: secrets.token_urlsafe(12).replace("-", "x") for name in GUESTS}
         for name, password in passwords.items():
             sign_ins.set_password(Account.objects.get(username=name), password)
-        history.make(workspace)
+        stage.play_scenes(workspace)
         home.remember("demo.passwords", passwords)
     else:
         _follow_moves(desk_url)
@@ -46,7 +46,8 @@ def prepare(home: Home, while_waiting: Callable[[], None]) -> list[dict[str, str
 
 def found(name: str, desk_url: str) -> Workspace:
     """Applies the demo's configuration under that name, and reads its documents."""
-    applying.apply(_configuration(desk_url) | {"workspace": name}, FOLDER)
+    for configuration in _configurations(desk_url):
+        applying.apply(configuration | {"workspace": name}, FOLDER)
     workspace = Workspace.objects.get(name=name)
     for connector in Connector.objects.filter(workspace=workspace, synced_at=None):
         scheduling.enqueue(connector)
@@ -54,14 +55,18 @@ def found(name: str, desk_url: str) -> Workspace:
     return workspace
 
 
-def _configuration(desk_url: str) -> dict[str, Any]:
-    return reading.parse((FOLDER / "workspace.yaml").read_bytes().replace(b"DESK_URL", desk_url.encode()))
+def _configurations(desk_url: str) -> list[dict[str, Any]]:
+    files = [FOLDER / "workspace.yaml", *sorted(FOLDER.glob("parts/*.yaml"))]
+    desk = desk_url.removesuffix("/mcp").encode()
+    return [reading.parse(file.read_bytes().replace(b"DESK_ADDRESS", desk)) for file in files]
 
 
 def _follow_moves(desk_url: str) -> None:
     """The desk's port, and the folder that Cortex is installed in, can differ from the last start."""
     present = set(Connector.objects.filter(workspace__name=WORKSPACE).values_list("name", flat=True))
-    connectors = _configuration(desk_url)["connectors"]
+    connectors = [
+        entry for part in _configurations(desk_url) for entry in part.get("connectors", ()) if "config" in entry
+    ]
     addresses = [{"name": entry["name"], "config": entry["config"]} for entry in connectors if entry["name"] in present]
     applying.apply({"workspace": WORKSPACE, "connectors": addresses}, FOLDER)
 

@@ -68,6 +68,11 @@ def build(refunds_path: Path) -> MCPServer:
     return server
 
 
+def application(refunds_path: Path) -> Any:
+    return build(refunds_path).streamable_http_app()
+
+
 def serve(port: int, refunds_path: Path) -> None:
-    application = build(refunds_path).streamable_http_app()
-    uvicorn.run(application, host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1)
+    uvicorn.run(
+        application(refunds_path), host="127.0.0.1", port=port, log_level="warning", timeout_graceful_shutdown=1
+    )

@@ -9,18 +9,19 @@ from django.contrib import admin
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from apps.approvals.models import Approval
 from apps.core.models import Scoped, Workspace
 from apps.core.registry import BUILTINS
 from apps.ledger.models import Event
-from apps.sources.models import SourceVersion
 from tests.support.clients import McpClient
 from tests.support.company import Company
+from tests.web import samples
 
-PUBLIC = {"healthz", "readyz", "api/v1/openapi.json", "login/", "welcome/<uidb64>/<token>/"}
+PUBLIC = set().union(*samples.declared("PUBLIC"))
+THEIRS = r"demo-(admin|bot)|FH-10|refund-budget|bot-desk|handbook"
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 PARAMETER = re.compile(r"\(\?P<(\w+)>[^)]*\)|<(?:\w+:)?(\w+)>")
 NOT_A_RECORD = {"name": "desk_lookup", "app_label": "identity", "content_type_id": "1"}
+NOT_A_RECORD.update(pair for values in samples.declared("NOT_A_RECORD") for pair in values.items())
 
 
 def routes(patterns=None, prefix=""):
@@ -100,22 +101,13 @@ def test_a_url_gives_a_member_of_another_workspace_nothing(demo, ids, outsider, 
             else:
                 answer = getattr(browser, method.lower())(address, follow=True)
             assert answer.status_code in ({403, 404, 405} if names_a_record else range(200, 500)), (method, address)
-            assert not re.search(r"demo-(admin|bot)|FH-10|refund-budget|bot-desk", answer.text), (method, address)
+            assert not re.search(THEIRS, answer.text), (method, address)
 
     assert demo.all(Event).count() == before
 
 
 def arguments_of(demo):
-    approval = demo.all(Approval).filter(status="pending").first()
-    return {
-        "search": {"query": "refund"},
-        "source_read": {"version_id": str(demo.all(SourceVersion).first().pk)},
-        "call_get": {"call_id": str(approval.call_id)},
-        "approval_decide": {"approval_id": str(approval.pk), "decision": "approve"},
-        "connector_sync": {"connector": "handbook"},
-        "desk_lookup": {"order": "FH-1042"},
-        "desk_refund": {"order": "FH-1042"},
-    }
+    return {tool: given for arguments in samples.declared("arguments") for tool, given in arguments(demo).items()}
 
 
 @pytest.mark.parametrize("tool", [*BUILTINS, "desk_lookup", "desk_refund"])
@@ -127,8 +119,9 @@ def test_a_tool_refuses_an_anonymous_caller_and_a_member_of_another_workspace(de
     assert demo.http.post(f"{demo.address}/mcp", json=message).status_code == 401
     over_rest = outsider.rest("outsider", "POST", f"tools/{tool}", arguments).json()
     over_mcp = McpClient(demo.address, outsider.token("outsider")).call(tool, **arguments).structured_content
+    lists = set().union(*samples.declared("NAMES_NO_RECORD"))
     for answer in (over_rest, over_mcp):
-        assert answer.get("code") in {"not_found", "denied"} or answer == {"hits": [], "warnings": []}
+        assert answer.get("code") in {"not_found", "denied"} or (tool in lists and not re.search(THEIRS, str(answer)))
     assert demo.all(Event).count() == before
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 
 from apps.adapters.mcp.conversation import Conversation, RemoteError
-from apps.connectors.kinds import Link
+from apps.connectors.kinds import Answer, Invocation, Link
 from apps.core.concurrency import loop_resource
 from apps.core.errors import OutcomeUnknown, UpstreamDown
 
@@ -35,7 +35,11 @@ async def list_tools(link: Link) -> list[Any]:
     raise UpstreamDown(f"{link.name} lists more than the limit of {MOST_TOOLS:,} tools or {MOST_PAGES} pages.")
 
 
-async def call_tool(
+async def call_tool(link: Link, invocation: Invocation) -> Answer:
+    return Answer(await _call(link, invocation.definition, invocation.arguments, invocation.effect_key))
+
+
+async def _call(
     link: Link, definition: dict[str, Any], arguments: dict[str, Any], effect_key: str | None
 ) -> dict[str, Any]:
     params: dict[str, Any] = {"name": definition["name"], "arguments": arguments}

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class ToolsetsConfig(AppConfig):
+    name = "apps.toolsets"
+    verbose_name = "Connections"
