@@ -74,7 +74,7 @@ async def _carry_out(attempt: Attempt, may_wait: bool) -> Done | Held:
         raise attempt.refusal
     tool = attempt.tool
     if attempt.decision.verdict == Verdict.HOLD:
-        return await in_thread(holding.hold, attempt)
+        return await holding.take(attempt)
     if isinstance(tool, BoundTool):
         return await _relay(attempt, tool)
     assert isinstance(tool, Builtin)

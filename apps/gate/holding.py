@@ -9,6 +9,7 @@ from apps.approvals import deciding
 from apps.approvals.models import Approval
 from apps.core import jobs, jsontext
 from apps.core.actor import Actor
+from apps.core.concurrency import in_thread
 from apps.core.errors import Denied, RateLimited
 from apps.core.registry import Tool
 from apps.gate import repeats
@@ -18,7 +19,12 @@ from apps.gate.models import Call
 MOST_HELD_PER_PRINCIPAL = 1000
 
 
-def hold(attempt: Attempt) -> Done | Held:
+async def take(attempt: Attempt) -> Done | Held:
+    """Takes over a call that the gate will not simply allow."""
+    return await in_thread(_hold, attempt)
+
+
+def _hold(attempt: Attempt) -> Done | Held:
     with transaction.atomic():
         first = repeats.find_first(attempt)
         waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
