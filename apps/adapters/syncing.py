@@ -67,8 +67,14 @@ def _run(sync: Sync) -> None:
             Entry(Actor.system(sync.workspace_id), f"sync.{status}", payload, sync.pk, connector.pk).record()
 
 
+def discover_tools(connector: Connector) -> catalog.Discovery:
+    return catalog.reconcile(connector, wait_for(_list_tools(connector, connector.link)))
+
+
 def _sync_tools(sync: Sync, connector: Connector) -> None:
-    found = catalog.reconcile(connector, wait_for(_list_tools(connector, connector.link)))
+    found = discover_tools(connector)
+    if connector.kind.has_documents:
+        return  # the counts are of those
     failed = [{"external_id": name, "reason": reason} for name, reason in found.failed.items()]
     sync.note(added=len(found.added), updated=len(found.updated), removed=len(found.removed), failed=failed)
 

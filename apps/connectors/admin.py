@@ -1,12 +1,10 @@
 import difflib
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
-from unfold.widgets import UnfoldAdminTextInputWidget
 
-from apps.connectors import catalog
+from apps.connectors import catalog, config_forms
 from apps.connectors.kinds import KINDS, Kind
 from apps.connectors.models import Connector, ToolBinding
 from apps.core.actor import Actor
@@ -15,8 +13,6 @@ from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, link_column, status_column
 from apps.web.pages import page
 from apps.web.templatetags.cortex import raw_json
-
-CONFIG = "config."
 
 
 @admin.register(Connector)
@@ -42,27 +38,17 @@ class ConnectorAdmin(RecordAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         kind = _kind(request, obj)
-        settings = [CONFIG + name for name in kind.config.model_fields] if self.has_change_permission(request) else []
+        settings = list(config_forms.fields_for(kind.config, {})) if self.has_change_permission(request) else []
         secret = ["secret"] if kind.takes_secret else []
         return ["name", "description", *settings, *secret, "readers", "sensitivity", "ceiling", "sync_every", "enabled"]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        declared = {
-            CONFIG + name: forms.CharField(
-                label=field.title,
-                help_text=field.description or "",
-                required=field.is_required(),
-                initial=obj.config.get(name) if obj else None if field.is_required() else field.default,
-                widget=UnfoldAdminTextInputWidget,
-            )
-            for name, field in _kind(request, obj).config.model_fields.items()
-        }
+        declared = config_forms.fields_for(_kind(request, obj).config, obj.config if obj else {})
         return super().get_form(request, obj, change, **kwargs | {"form": type("Form", (self.form,), declared)})
 
     def store(self, request: HttpRequest, record: Any, form: Any, relations: dict[str, Any]) -> None:
         record.type = record.type or request.GET["type"]
-        given = form.cleaned_data.items()
-        record.config = {name.removeprefix(CONFIG): value for name, value in given if name.startswith(CONFIG) and value}
+        record.config = config_forms.settings_from(form, record.config)
         chosen = record.secret
         super().store(request, record, form, relations)
         if chosen and not record.secret:

@@ -8,7 +8,7 @@ from django.db import transaction
 from apps.connectors.bound import compile_schema
 from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
-from apps.core.actor import Actor
+from apps.core.actor import Actor, Capability
 from apps.core.errors import Conflict, Invalid
 from apps.core.text import storable
 from apps.ledger import changes
@@ -44,7 +44,7 @@ def reconcile(connector: Connector, listed: list[Any]) -> Discovery:
             continue
         (found.removed if not offered else found.updated if binding.offered else found.added).append(name)
         binding.offered, binding.problem = offered, problem
-        if first_listing and not problem:
+        if (first_listing or connector.kind.own_tools) and not problem:
             binding.accepted = offered
         binding.version += 1
         binding.save()
@@ -86,6 +86,8 @@ def _by_name(listed: list[Any], found: Discovery) -> dict[str, dict[str, Any]]:
 def _new_binding(connector: Connector, name: str) -> ToolBinding:
     binding = ToolBinding(workspace_id=connector.workspace_id, connector=connector, upstream_name=name, version=0)
     binding.choose_name()
+    if connector.kind.own_tools:
+        binding.capability = Capability.READ
     return binding
 
 

@@ -21,6 +21,13 @@ class Config(Input):
         return given
 
     @property
+    def stored(self) -> dict[str, Any]:
+        """Without the settings that are empty by default and left so."""
+        given = self.model_dump(exclude_defaults=True)
+        every = self.model_dump(mode="json").items()
+        return {name: value for name, value in every if name in given or value not in (None, "", [], {})}
+
+    @property
     def address(self) -> str:
         """Where the connector points. Its secret and the operator's trust are tied to this."""
         raise NotImplementedError
@@ -99,6 +106,8 @@ class Kind:
     driver_module: str
     has_documents: bool = False
     has_tools: bool = False
+    own_tools: bool = False
+    """Its tools are reads that Cortex defines, so they need no review. The driver enforces each source's readers."""
     takes_secret: bool = False
 
     @property

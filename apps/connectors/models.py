@@ -40,9 +40,10 @@ class Connector(NamedRecord):
         models.PROTECT,
         null=True,
         blank=True,
-        related_name="connectors",
+        related_name="+",
         help_text="The credential to send. Changing the address unbinds it.",
     )
+    secrets_in_use = models.ManyToManyField(Secret, through="SecretUse", related_name="connectors", editable=False)
     readers = AudienceListField(help_text="Who may read its documents and see what its tools return.")
     sensitivity = models.SmallIntegerField(choices=Sensitivity, default=Sensitivity.INTERNAL)
     ceiling = models.SmallIntegerField(
@@ -97,7 +98,7 @@ class Connector(NamedRecord):
             settings = self.settings
         except pydantic.ValidationError as error:
             raise Invalid.from_fields({"config": messages_by_field(error)}) from None
-        self.config = settings.model_dump(mode="json")
+        self.config = settings.stored
         if before is None or before.settings.address != settings.address:
             self._move(actor, before)
         if self.secret:
@@ -108,6 +109,8 @@ class Connector(NamedRecord):
             self._tie_secret(name)
 
     def saved(self, actor: Actor, before: Self | None) -> None:
+        used = Q(pk=self.secret_id) | Q(name__in=self.settings.secret_names)
+        self.secrets_in_use.set(Secret.objects.filter(used, workspace=self.workspace_id))
         if before is None or (before.config, before.secret_id) != (self.config, self.secret_id):
             for notify in on_address_set:
                 notify(actor, self)
@@ -127,6 +130,16 @@ class Connector(NamedRecord):
             raise ValidationError(
                 {"secret": f"{name} is tied to another address. Set its value again, or use a new secret."}
             )
+
+
+class SecretUse(models.Model):
+    """A secret that a connector names anywhere. While there is one, it cannot be deleted or tied to a new address."""
+
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="+")
+    secret = models.ForeignKey(Secret, models.PROTECT, related_name="+")
+
+    class Meta:
+        verbose_name_plural = "connectors"  # as a refusal to delete the secret names them
 
 
 class ToolBinding(Record):
@@ -205,6 +218,8 @@ class ToolBinding(Record):
             raise ValidationError(f"A connector of type {self.connector.type} has no tools.")
         if before is None:
             self.choose_name()
+        if self.connector.kind.own_tools:
+            self.capability = Capability.READ
 
     def choose_name(self) -> None:
         taken = ToolBinding.objects.filter(workspace_id=self.workspace_id)

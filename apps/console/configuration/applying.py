@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pydantic
 from django.db import transaction
 from rest_framework.exceptions import ValidationError
 
@@ -53,8 +54,7 @@ def apply(document: dict[str, Any], folder: Path, *, dry_run: bool = False) -> R
             transaction.set_rollback(True)
             return run.report
     for connector in run.to_discover:
-        scheduling.enqueue(connector)
-        syncing.run_pending(connector.pk, wait=True)
+        run.discover(connector)
     run.add_concerns()
     return run.report
 
@@ -70,6 +70,17 @@ class _Application:
 
     def add_concerns(self) -> None:
         self.report.warnings += [concern.text for concern in concerns.find(self.actor.workspace_id)]
+
+    def discover(self, connector: Connector) -> None:
+        """Finds its tools. Documents can take long, so they are left to a sync."""
+        if not connector.kind.has_documents:
+            scheduling.enqueue(connector)
+            syncing.run_pending(connector.pk, wait=True)
+            return
+        try:
+            syncing.discover_tools(connector)
+        except CortexError as failure:
+            self.report.warnings.append(f"The tools of {connector} could not be listed. {failure.detail}")
 
     def apply_section(self, section: Section, entries: Any) -> None:
         if not isinstance(entries, list | None):
@@ -111,9 +122,13 @@ class _Application:
     ) -> None:
         given = dict(given)
         tools = given.pop("tools", None) or {}
-        with suppress(KeyError, TypeError, AttributeError):  # the serializer says what is wrong with it
+        with suppress(
+            KeyError, TypeError, AttributeError, pydantic.ValidationError
+        ):  # the serializer says what is wrong with it
             config = KINDS[row.type if row else given["type"]].config
             given["config"] = config.as_written_in(self.folder, given["config"])
+            for name in sorted(config.model_validate(given["config"]).secret_names):
+                self._provide_secret(name)
         self._provide_secret(given.get("secret"))
         before = row and (row.config, row.secret_id)
         connector = self._store(kind, row, given, fixed)
@@ -123,7 +138,7 @@ class _Application:
         if connector.enabled and (connector.synced_at is None or before != (connector.config, connector.secret_id)):
             if connector.kind.has_documents:
                 self.report.unsynced.append(connector.name)
-            else:
+            if connector.kind.has_tools:
                 self.to_discover.append(connector)
 
     def _provide_secret(self, name: Any) -> None:
