@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
@@ -9,7 +11,7 @@ from django.db import IntegrityError, models, transaction
 from psycopg.errors import UniqueViolation
 
 from apps.core import durations
-from apps.core.actor import Actor, Capability
+from apps.core.actor import Actor, Capability, Surface
 from apps.core.errors import Conflict, Denied, Invalid, NotFound
 from apps.core.fields import UpwardReference
 from apps.core.models import Record, Scoped
@@ -22,16 +24,36 @@ Outcome = Literal["created", "updated", "unchanged"]
 spellers: dict[type, Callable[[Any], Any]] = {models.DurationField: durations.spell}
 """By type of field: how its values are written in events."""
 
+_approved_for_agent = ContextVar("approved_for_agent", default=False)
+
+
+@contextmanager
+def approved_for_agent() -> Iterator[None]:
+    """Inside, an agent changes records with the rights of the person it acts for. The ledger still names the agent."""
+    token = _approved_for_agent.set(True)
+    try:
+        yield
+    finally:
+        _approved_for_agent.reset(token)
+
+
+def rights_of(actor: Actor) -> Actor:
+    """Whose rights a change is made with: the actor's own, unless it is an agent whose call was approved."""
+    person = actor.acting_for or actor.principal
+    if actor.is_agent and person.is_person and _approved_for_agent.get():
+        return replace(actor, principal=person, acting_for=None, via=Surface.WORKER)
+    return actor
+
 
 def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]] | None = None) -> Outcome:
     """Saves a new or edited record. `relations` replaces the many-to-many lists that it names."""
-    relations = relations or {}
+    relations, rights = relations or {}, rights_of(actor)
     with refusals(), transaction.atomic():
         before = None if record._state.adding else _lock(actor, record)
         record.workspace_id = actor.workspace_id
-        _authorise(actor, before or record)
+        _authorise(rights, before or record)
         _check_fields(record, before, relations)
-        record.prepare(actor, before)
+        record.prepare(rights, before)
         record.full_clean(exclude=[f.name for f in record._meta.fields if not f.editable and f.name != "workspace"])
 
         old = _values(before, {name: getattr(before, name).all() for name in relations}) if before else {}
@@ -53,7 +75,7 @@ def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]]
 def delete(actor: Actor, record: Record) -> None:
     with refusals(), transaction.atomic():
         current = _lock(actor, record)
-        _authorise(actor, current)
+        _authorise(rights_of(actor), current)
         current.check_removable()
         _entry(actor, current, "deleted").record()
         current.delete()

@@ -4,10 +4,12 @@ import jsonschema_rs
 import pytest
 
 from apps.connectors.models import Connector
+from apps.core.errors import Denied
 from apps.core.models import Secret
 from apps.core.registry import BUILTINS
 from apps.grants.models import Grant
 from apps.identity.models import Group, Principal
+from apps.ledger import changes
 from tests.support.company import code
 
 
@@ -109,6 +111,19 @@ def test_an_auditor_cannot_edit(acme):
     fields = {"_seen": f"{acme.workspace.pk}:1", "name": "mine", "post": "yes"}
     pages = ["add", f"{group.pk}/change", f"{group.pk}/delete"]
     assert {browser.post(f"/admin/identity/group/{page}/", fields).status_code for page in pages} == {403}
+
+
+def test_an_agents_approved_change_has_its_persons_rights_and_no_more(acme):
+    for who in ("admin+editor", "intern+editor"):
+        acme.token(who)
+    with pytest.raises(Denied):
+        changes.save(acme.actor("admin+editor"), Group(name="early"))
+    with changes.approved_for_agent():
+        for who in ("intern+editor", "bot"):
+            with pytest.raises(Denied):
+                changes.save(acme.actor(who), Group(name="refused"))
+        changes.save(acme.actor("admin+editor"), Group(name="approved"))
+    assert acme.events(type="group.created")[-1].principal_id == acme.get(Principal, name="admin+editor").pk
 
 
 def test_lists_are_paged_by_cursor(acme):
