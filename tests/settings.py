@@ -13,10 +13,10 @@ for name in [name for name in os.environ if name.startswith("CORTEX_")]:
         del os.environ[name]
 
 _cleanup = ExitStack()
-atexit.register(_cleanup.close)
 os.environ["CORTEX_HOME"] = _cleanup.enter_context(tempfile.TemporaryDirectory(prefix="cortex-tests-"))
 Home.current().claim_port("web")
 _cleanup.enter_context(Services(Home.current()).in_use())
+atexit.register(_cleanup.close)  # registered last, so that the servers stop before their folder goes
 
 from cortex.settings import *  # noqa: E402, F403
 
