@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import models
@@ -54,6 +55,15 @@ class Party:
     clearance: int = Sensitivity.PUBLIC
 
 
+class Reading(NamedTuple):
+    """A call whose result an agent was given."""
+
+    sensitivity: int
+    tool: str
+    call_id: UUID
+    at: datetime
+
+
 # Neither belongs to any audience, so neither can read content or call a tool.
 SYSTEM = Party(UUID(int=0), "Cortex")
 OPERATOR = Party(UUID(int=1), "the operator", is_person=True, roles=frozenset({Role.ADMIN}))
@@ -71,6 +81,8 @@ class Actor:
     expires_at: datetime | None = None
     # The workspace's policy counter just before these rights were read.
     policy_version: int = 0
+    # Not cached with the rights: the gate looks it up once the ledger has refused a call over a ceiling.
+    has_read: Reading | None = None
 
     @classmethod
     def operator(cls, workspace_id: UUID) -> "Actor":
@@ -84,6 +96,11 @@ class Actor:
     def parties(self) -> tuple[Party, ...]:
         """An actor has only what all of these have."""
         return (self.principal, self.acting_for) if self.acting_for else (self.principal,)
+
+    @property
+    def owner(self) -> Party:
+        """Whose rights are being used."""
+        return self.acting_for or self.principal
 
     @property
     def is_agent(self) -> bool:

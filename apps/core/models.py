@@ -45,6 +45,18 @@ class PolicyCounter(models.Model):
         return cls.objects.values_list("value", flat=True).get(pk=workspace_id)
 
 
+class Exposure(models.Model):
+    """An agent has lately read something of this sensitivity. Only `apps.ledger.recording` writes it."""
+
+    pk = models.CompositePrimaryKey("principal_id", "sensitivity")
+    principal_id = models.UUIDField()
+    sensitivity = models.SmallIntegerField()
+    tool = models.TextField()
+    call_id = models.UUIDField()
+    at = models.DateTimeField()
+    until = models.DateTimeField()
+
+
 class ScopedQuerySet(models.QuerySet[M]):
     def visible_to(self, actor: Actor) -> Self:
         return self.filter(self.model.visibility(actor), workspace_id=actor.workspace_id)

@@ -4,8 +4,10 @@ import logging
 import time
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID, uuid4
 
+from django.conf import settings
 from django.utils import timezone
 
 from apps.connectors.bound import BoundTool
@@ -57,8 +59,9 @@ class Attempt:
     parsed: Any
     decision: Decision
 
-    def __init__(self, policy: Policy, actor: Actor, request: Request) -> None:
-        self.actor, self.request = actor, request
+    def __init__(self, policy: Policy, actor: Actor, request: Request, *, is_new: bool = False) -> None:
+        """Only a new call is checked against ceilings: a held one cannot carry what was read after it was made."""
+        self.actor, self.request, self._is_new = actor, request, is_new
         self.refusal: CortexError | None = None
         self._known = policy.tools.get(request.tool)
         self._began = time.perf_counter()
@@ -75,6 +78,9 @@ class Attempt:
             raise NotFound(f"There is no tool named {self.request.tool[:100]!r}.")
         self.tool = self._known
         self.decision = decide(policy, self.actor, self.tool, timezone.now(), self.request.arguments)
+        if self.decision.lacks_grant:
+            asked = urlencode({"tool": self.tool.name, "principal": self.actor.principal.name})
+            raise Denied(self.decision.reason, request_access_url=f"{settings.CORTEX_BASE_URL}/access/request/?{asked}")
         if self.decision.verdict == Verdict.DENY:
             raise Denied(self.decision.reason)
         key = self.request.idempotency_key
@@ -122,7 +128,17 @@ class Attempt:
             acted_as=tool.identity_for(self.actor) if isinstance(tool, BoundTool) else None,
             source_versions=evidence.source_versions if evidence else (),
             sensitivity=evidence.sensitivity if evidence and evidence.sensitivity else sensitivity,
+            ceiling=None if verb == "denied" else self._unchecked_ceiling(),
+            releases_result="result" in payload
+            or (verb == "repeated" and payload["status"] in ("succeeded", "failed")),
         )
+
+    def _unchecked_ceiling(self) -> int | None:
+        """The ceiling that the decision assumed the agent to be under."""
+        tool, read = self._known, self.actor.has_read
+        if not (self._is_new and self.actor.is_agent and isinstance(tool, BoundTool)):
+            return None
+        return None if read and read.sensitivity > tool.ceiling else tool.ceiling
 
 
 def _bounded(value: Any) -> Any:

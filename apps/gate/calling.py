@@ -1,7 +1,8 @@
 """The one gate. Every surface calls a tool through `acall`, or through `call` from synchronous code."""
 
 import asyncio
-from typing import Any
+from contextlib import ExitStack
+from typing import Any, NoReturn
 
 from django.db import connection
 from django.utils import timezone
@@ -11,12 +12,13 @@ from apps.connectors.bound import BoundTool
 from apps.core import sql
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread, wait_for
-from apps.core.errors import Conflict, CortexError, OutcomeUnknown, UpstreamAuth, UpstreamDown
+from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
 from apps.core.registry import Builtin, Tool
-from apps.gate import builtins, holding
+from apps.gate import builtins, holding, limits
 from apps.gate.attempts import Attempt, Done, Held, Request
-from apps.grants import policy
+from apps.grants import budgets, ceilings, policy
 from apps.grants.decision import Verdict, decide
+from apps.grants.rules import Budget
 from apps.identity import actors
 from apps.ledger import tracing
 from apps.ledger.recording import PolicyChanged
@@ -39,23 +41,23 @@ def read(actor: Actor, tool: str, arguments: Any) -> dict[str, Any]:
 
 async def acall(actor: Actor, request: Request) -> Done | Held:
     """Decides on cached rights. The statement that records the decision fails if they have changed since."""
+    too_fast = limits.check_rate(actor.principal.id)
+    paid: set[Budget] = set()
     with tracing.span(request.traceparent):
         for number in range(MOST_DECISIONS):
-            attempt = Attempt(await _policy_for(actor), actor, request)
+            attempt = Attempt(await _policy_for(actor), actor, request, is_new=True)
+            attempt.refusal = too_fast or attempt.refusal
             try:
                 # A caller that hangs up must not cut a call off between its intent and its outcome.
-                return await asyncio.shield(_carry_out(attempt, may_wait=number < 2))
+                return await asyncio.shield(_carry_out(attempt, paid, may_wait=number < 2))
             except PolicyChanged:
-                actor = await in_thread(actors.refresh, actor)
+                actor = await in_thread(_reload, actor)
     raise Conflict("The workspace's policy is changing too fast to decide on this call. Nothing was done; try again.")
 
 
 async def confirm(actor: Actor) -> Actor:
     """The actor's present rights, for an answer that records nothing."""
-    [(version,)] = await sql.aquery(
-        "SELECT value FROM core_policycounter WHERE workspace_id = %s", [actor.workspace_id]
-    )
-    return actor if version == actor.policy_version else await in_thread(actors.refresh, actor)
+    return actor if await _is_current(actor) else await in_thread(actors.refresh, actor)
 
 
 async def offered_tools(actor: Actor) -> list[Tool]:
@@ -68,10 +70,53 @@ async def _policy_for(actor: Actor) -> policy.Policy:
     return policy.cached(actor) or await in_thread(policy.current, actor)
 
 
-async def _carry_out(attempt: Attempt, may_wait: bool) -> Done | Held:
+async def _is_current(actor: Actor) -> bool:
+    rows = await sql.aquery("SELECT value FROM core_policycounter WHERE workspace_id = %s", [actor.workspace_id])
+    return rows == [(actor.policy_version,)]
+
+
+def _reload(actor: Actor) -> Actor:
+    return ceilings.with_reading(actors.refresh(actor))
+
+
+async def _carry_out(attempt: Attempt, paid: set[Budget], may_wait: bool) -> Done | Held:
     if attempt.refusal:
-        await attempt.denied(attempt.refusal).arecord(if_policy_unchanged=True)
-        raise attempt.refusal
+        await _refuse(attempt, attempt.refusal)
+    tool = attempt.tool
+    with ExitStack() as stack:
+        try:
+            if isinstance(tool, BoundTool) and attempt.decision.verdict == Verdict.ALLOW:
+                stack.enter_context(limits.place_at(tool.link))
+            if due := [budget for budget in attempt.decision.budgets if budget not in paid]:
+                await in_thread(budgets.spend, attempt.actor, due)
+                paid.update(due)  # a call that is decided again pays once
+        except RateLimited as refusal:
+            await _refuse(attempt, refusal)
+        return await _proceed(attempt, may_wait)
+
+
+async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
+    """In a flood, most refusals are only counted. Those give no reason, so nothing is learnt off the record."""
+    caller = attempt.actor.principal.id
+    if not limits.RECORDED_REFUSALS.take(caller):
+        if not await _is_current(attempt.actor):
+            raise PolicyChanged
+        limits.add_unrecorded(caller, 1)
+        if isinstance(refusal, RateLimited):
+            raise refusal
+        raise RateLimited("Too many of your calls are being refused, and this was one. Slow down.", retry_after=1)
+    entry = attempt.denied(refusal)
+    if unrecorded := limits.take_unrecorded(caller):
+        entry.payload["refusals_not_recorded"] = unrecorded
+    try:
+        await entry.arecord(if_policy_unchanged=True)
+    except PolicyChanged:
+        limits.add_unrecorded(caller, unrecorded)
+        raise
+    raise refusal
+
+
+async def _proceed(attempt: Attempt, may_wait: bool) -> Done | Held:
     tool = attempt.tool
     if attempt.decision.verdict == Verdict.HOLD:
         return await holding.take(attempt)

@@ -1,5 +1,6 @@
 """The decision on a call: a pure function that gives its reasons."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -7,9 +8,10 @@ from typing import Any
 from uuid import UUID
 
 from apps.connectors.bound import BoundTool
-from apps.core.actor import Actor, Capability, Sensitivity
+from apps.core.actor import Actor, Capability, Party, Sensitivity
 from apps.core.registry import Builtin, Tool
 from apps.grants.policy import Policy
+from apps.grants.rules import Budget, Effect, Finding
 
 
 class Verdict(StrEnum):
@@ -24,9 +26,12 @@ class Decision:
     reason: str
     grants: tuple[str, ...] = ()
     approval_policy_id: UUID | None = None
-    """For a held call: the grant's, else the tool's."""
+    """For a held call: a grant's or the tool's, whichever has the highest priority."""
     needs_person: bool = False
     """No policy may let it through unattended, or let a person confirm it for their own agent."""
+    budgets: tuple[Budget, ...] = ()
+    """The call draws on each of these."""
+    lacks_grant: bool = False
 
 
 def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any = None) -> Decision:
@@ -34,21 +39,44 @@ def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: A
     if tool.capability not in actor.scopes:
         return Decision(Verdict.DENY, f"The token lacks the {tool.capability} scope.")
     needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
-    allowing: set[str] = set()
+    findings: set[Finding] = set()
     for party in actor.parties:
-        rules = list(policy.rules_for(party, tool, now))
-        if denying := sorted(rule.name for rule in rules if rule.denies(tool)):
-            return Decision(Verdict.DENY, f"The grant {denying[0]} denies {tool.name} to {party.name}.", tuple(denying))
-        own = {rule.name for rule in rules if rule.allows(tool)}
-        if needs_grant and not own:
-            return Decision(Verdict.DENY, f"No grant allows {party.name} to call {tool.name}.")
-        allowing |= own
+        mentions = (mention for shelf in policy.shelves_for(party, tool) for mention in shelf.mentions(tool))
+        own = [mention.judge(actor, tool, now, arguments) for mention in mentions]
+        if refusal := _refusal_by_grants(own, party, tool, needs_grant):
+            return refusal
+        findings.update(own)
     if obstacle := _obstacle(actor, tool):
         return Decision(Verdict.DENY, obstacle)
-    grants = tuple(sorted(allowing))
-    if reason := _reason_to_hold(actor, tool):
-        return Decision(Verdict.HOLD, reason, grants, tool.approval_policy_id)
-    return Decision(Verdict.ALLOW, "A grant allows it." if grants else "A person needs no grant for it.", grants)
+    if policy.writes_suspended and arguments is not None and _is_suspendable(actor, tool):
+        return Decision(Verdict.DENY, "All writes are suspended in this workspace, until an admin resumes them.")
+    grants = _names(finding for finding in findings if finding.effect == Effect.ALLOWS)
+    if not needs_grant:
+        return Decision(Verdict.ALLOW, "A grant allows it." if grants else "A person needs no grant for it.", grants)
+
+    # Limits come from every grant that may cover the call, so neither a laxer grant nor a vague argument evades them.
+    covering = [finding for finding in findings if finding.effect in (Effect.ALLOWS, Effect.UNCLEAR)]
+    ruling = _ruling_on_approval(covering, tool)
+    if ruling.conflict and arguments is not None:
+        return Decision(Verdict.DENY, ruling.conflict)
+    budgets = tuple(sorted(finding.rule.budget for finding in covering if finding.rule.budget))
+    excess = _excess(actor, tool)
+    if reason := excess or ruling.reason or _reason_to_hold(actor, tool):
+        return Decision(Verdict.HOLD, reason, grants, ruling.policy_id, bool(excess) or ruling.in_doubt, budgets)
+    return Decision(Verdict.ALLOW, "A grant allows it.", grants, budgets=budgets)
+
+
+def _refusal_by_grants(findings: list[Finding], party: Party, tool: Tool, needs_grant: bool) -> Decision | None:
+    if denying := [finding for finding in findings if finding.effect == Effect.DENIES]:
+        first = min(denying, key=_name)
+        reason = f"The grant {first.rule.name} denies {tool.name} to {party.name}."
+        return Decision(Verdict.DENY, f"{reason} {first.why}" if first.rule.conditions else reason, _names(denying))
+    if not needs_grant or any(finding.effect == Effect.ALLOWS for finding in findings):
+        return None
+    reason = f"No grant allows {party.name} to call {tool.name}"
+    if near := min((f for f in findings if f.effect in (Effect.UNMET, Effect.UNCLEAR)), key=_name, default=None):
+        reason += f" with these arguments. The grant {near.rule.name} has a condition. {near.why.removesuffix('.')}"
+    return Decision(Verdict.DENY, f"{reason}.", lacks_grant=True)
 
 
 def _obstacle(actor: Actor, tool: Tool) -> str | None:
@@ -62,9 +90,55 @@ def _obstacle(actor: Actor, tool: Tool) -> str | None:
     assert isinstance(tool, Builtin)
     if tool.people_only and actor.is_agent:
         return f"Only a person may use {tool.name}, never an agent."
-    if tool.roles and (actor.acting_for or actor.principal).roles.isdisjoint(tool.roles):
+    if tool.roles and actor.owner.roles.isdisjoint(tool.roles):
         return f"{tool.name} needs the role {' or '.join(sorted(tool.roles))}."
     return None
+
+
+def _is_suspendable(actor: Actor, tool: Tool) -> bool:
+    """People keep Cortex's own tools, which they need to deal with whatever made them suspend writes."""
+    return tool.capability != Capability.READ and (isinstance(tool, BoundTool) or actor.is_agent)
+
+
+@dataclass(frozen=True, slots=True)
+class _Ruling:
+    policy_id: UUID | None = None
+    reason: str | None = None
+    in_doubt: bool = False
+    conflict: str | None = None
+
+
+def _ruling_on_approval(covering: list[Finding], tool: Tool) -> _Ruling:
+    """The policy of the highest priority. Neither of two policies is plainly the stricter, so a tie is refused."""
+    naming = sorted((finding for finding in covering if finding.rule.approval_policy_id), key=_name)
+    if not naming:
+        return _Ruling(tool.approval_policy_id)
+    sure = [finding.rule for finding in naming if finding.effect == Effect.ALLOWS]
+    bar = max((rule.approval_priority for rule in sure), default=0)
+    leading = [finding for finding in naming if finding.rule.approval_priority >= bar]
+    policies = {finding.rule.approval_policy_id for finding in leading}
+    sources = [f"the grant {finding.rule.name}" for finding in leading]
+    if tool.approval_policy_id and bar == 0:
+        policies.add(tool.approval_policy_id)
+        sources.append("the tool itself")
+    doubt = next((finding for finding in leading if finding.effect == Effect.UNCLEAR), None)
+    if len(policies) > 1:
+        cure = f"{doubt.rule.name} may apply. {doubt.why}" if doubt else "An admin must give one a higher priority."
+        return _Ruling(conflict=f"Different approval policies are named by {' and '.join(sources[-3:])}. {cure}")
+    reason = f"The grant {leading[0].rule.name} puts it under an approval policy."
+    return _Ruling(policies.pop(), reason, in_doubt=not sure and not tool.approval_policy_id)
+
+
+def _excess(actor: Actor, tool: Tool) -> str | None:
+    """Names the call that read too much, not its content: the ledger shows that only to those who may read it."""
+    read = actor.has_read
+    if not (read and isinstance(tool, BoundTool) and read.sensitivity > tool.ceiling):
+        return None
+    return (
+        f"{actor.principal.name} read {Sensitivity(read.sensitivity).label} content with {read.tool} at "
+        f"{read.at:%H:%M} UTC (call {read.call_id}). That is above the ceiling of {tool.link.name}, which is "
+        f"{Sensitivity(tool.ceiling).label}, so a person must check that this call carries none of it out."
+    )
 
 
 def _reason_to_hold(actor: Actor, tool: Tool) -> str | None:
@@ -76,3 +150,11 @@ def _reason_to_hold(actor: Actor, tool: Tool) -> str | None:
     elif tool.capability == Capability.ADMIN and actor.is_agent:
         return "An agent asks to change Cortex's own configuration."
     return None
+
+
+def _name(finding: Finding) -> str:
+    return finding.rule.name
+
+
+def _names(findings: Iterable[Finding]) -> tuple[str, ...]:
+    return tuple(sorted(map(_name, findings)))

@@ -5,47 +5,36 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from fnmatch import fnmatchcase
 from uuid import UUID
 
-from apps.connectors.bound import load_tools
+from apps.connectors.bound import BoundTool, load_tools
 from apps.core.actor import Actor, Party
 from apps.core.models import PolicyCounter
 from apps.core.registry import BUILTINS, Tool
-from apps.grants.models import Grant
-
-
-@dataclass(frozen=True, slots=True)
-class Rule:
-    """A grant, reduced to what decides."""
-
-    name: str
-    connector_id: UUID | None
-    allow: list[str]
-    deny: list[str]
-    scopes: list[str]
-    expires_at: datetime | None
-
-    def allows(self, tool: Tool) -> bool:
-        return self.connector_id == tool.connector_id and tool.capability in self.scopes and _matches(self.allow, tool)
-
-    def denies(self, tool: Tool) -> bool:
-        return _matches(self.deny, tool)
+from apps.grants.models import Grant, WriteSuspension
+from apps.grants.rules import Rule, Shelf
 
 
 @dataclass(frozen=True)
 class Policy:
     version: int
     tools: Mapping[str, Tool]
-    rules: Mapping[tuple[str, UUID | None], list[Rule]]
+    shelves: Mapping[tuple[str, UUID | None], Shelf]
     """By audience key and connector."""
+    writes_suspended: bool = False
 
-    def rules_for(self, party: Party, tool: Tool, now: datetime) -> Iterator[Rule]:
-        for key in party.keys:
-            for connector_id in {tool.connector_id, None}:
-                for rule in self.rules.get((key, connector_id), ()):
-                    if rule.expires_at is None or rule.expires_at > now:
-                        yield rule
+    def shelves_for(self, party: Party, tool: Tool) -> Iterator[Shelf]:
+        for connector_id in {tool.connector_id, None}:
+            for key in party.keys:
+                if shelf := self.shelves.get((key, connector_id)):
+                    yield shelf
+
+    def sensitive_fields(self, actor: Actor, tool: Tool, now: datetime) -> frozenset[str]:
+        """Of all the actor's grants on the connector, so that a second grant uncovers nothing."""
+        if not isinstance(tool, BoundTool):
+            return frozenset()
+        rules = (rule for party in actor.parties for shelf in self.shelves_for(party, tool) for rule in shelf.masking)
+        return frozenset(name for rule in rules if not rule.dormancy(actor, now) for name in rule.sensitive_fields)
 
 
 _cache: dict[UUID, Policy] = {}
@@ -68,16 +57,12 @@ def with_grants(policy: Policy, grants: Iterable[Grant]) -> Policy:
     """The same policy under these grants, which need not be saved."""
     rules = defaultdict(list)
     for grant in grants:
-        rule = Rule(grant.name, grant.connector_id, grant.allow, grant.deny, grant.scopes, grant.expires_at)
-        rules[grant.to, grant.connector_id].append(rule)
-    return replace(policy, rules=dict(rules))
+        rules[grant.to, grant.connector_id].append(Rule.of(grant))
+    return replace(policy, shelves={place: Shelf(found) for place, found in rules.items()})
 
 
 def _load(workspace_id: UUID) -> Policy:
     version = PolicyCounter.read(workspace_id)
     tools = {**{tool.name: tool for tool in load_tools(workspace_id)}, **BUILTINS}
-    return with_grants(Policy(version, tools, {}), Grant.objects.filter(workspace_id=workspace_id))
-
-
-def _matches(patterns: list[str], tool: Tool) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns for name in tool.names)
+    suspended = WriteSuspension.objects.filter(pk=workspace_id).exists()
+    return with_grants(Policy(version, tools, {}, suspended), Grant.objects.filter(workspace_id=workspace_id))

@@ -17,17 +17,41 @@ from apps.ledger.redaction import redact
 _APPEND = """
     INSERT INTO ledger_event
     SELECT event.* FROM json_populate_record(NULL::ledger_event, %(event)s::json) event
-    WHERE %(version)s::bigint IS NULL
-       OR %(version)s::bigint = (SELECT value FROM core_policycounter WHERE workspace_id = event.workspace_id)
-    RETURNING 1
+    WHERE %(version)s::bigint IS NULL OR (
+        %(version)s::bigint = (SELECT value FROM core_policycounter WHERE workspace_id = event.workspace_id)
+        AND NOT EXISTS (
+            SELECT FROM core_exposure
+            WHERE principal_id = event.principal_id AND sensitivity > %(ceiling)s::int AND until > event.at
+        )
+    )
+    RETURNING principal_id, sensitivity, tool, call_id, at
 """
+# A mark lasts a minute over the hour and is renewed once a minute, so that parallel reads do not queue on its row.
+_APPEND_AND_MARK = f"""
+    WITH event AS ({_APPEND}), marked AS (
+        INSERT INTO core_exposure (principal_id, sensitivity, tool, call_id, at, until)
+        SELECT *, at + interval '61 minutes' FROM event
+        WHERE NOT EXISTS (
+            SELECT FROM core_exposure
+            WHERE principal_id = event.principal_id AND sensitivity = event.sensitivity
+              AND until >= event.at + interval '1 hour'
+        )
+        ON CONFLICT (principal_id, sensitivity) DO UPDATE
+        SET tool = excluded.tool, call_id = excluded.call_id, at = excluded.at,
+            until = greatest(core_exposure.until, excluded.until)
+    )
+    SELECT 1 FROM event
+"""  # noqa: S608
 
 PHRASES: dict[str, str] = {}
 """By type of event: what its principal did, for people to read. `{tool}` and `{name}` are filled in."""
 
 
 class PolicyChanged(Exception):
-    """The decision was made on a policy that has since changed. Nothing was recorded; decide again."""
+    """The decision was made on a policy that has since changed, or without knowing what the agent has read.
+
+    Nothing was recorded; decide again.
+    """
 
 
 @dataclass(slots=True)
@@ -44,16 +68,24 @@ class Entry:
     acted_as: str | None = None
     source_versions: Collection[UUID] = ()
     sensitivity: int | None = None
+    ceiling: int | None = None
+    """With the policy, it is checked that the actor has lately read nothing above this."""
+    releases_result: bool = False
+    """The actor is given something of the event's sensitivity, which is marked if it is an agent."""
 
     def record(self, *, if_policy_unchanged: bool = False) -> None:
         """Appends it in the current transaction, so that it commits with the change that it describes."""
-        if not sql.query(_APPEND, self._parameters(if_policy_unchanged)):
+        if not sql.query(self._statement, self._parameters(if_policy_unchanged)):
             raise PolicyChanged
 
     async def arecord(self, *, if_policy_unchanged: bool = False) -> None:
         """Returns once the event is durable."""
-        if not await sql.aquery(_APPEND, self._parameters(if_policy_unchanged)):
+        if not await sql.aquery(self._statement, self._parameters(if_policy_unchanged)):
             raise PolicyChanged
+
+    @property
+    def _statement(self) -> str:
+        return _APPEND_AND_MARK if self.releases_result and self.sensitivity and self.actor.is_agent else _APPEND
 
     def _parameters(self, guarded: bool) -> dict[str, Any]:
         actor, span = self.actor, tracing.current()
@@ -82,4 +114,5 @@ class Entry:
             }
         )
         event = {**covered, "payload": payload, "salt": salt, "stamp": proofs.stamp(proofs.leaf(covered))}
-        return {"event": jsontext.dumps(event), "version": actor.policy_version if guarded else None}
+        version = actor.policy_version if guarded else None
+        return {"event": jsontext.dumps(event), "version": version, "ceiling": self.ceiling}

@@ -17,6 +17,8 @@ def problem_response(error: CortexError, status: int | None = None) -> HttpRespo
     response = json_response(error.as_problem() | {"status": status}, status, "application/problem+json")
     if isinstance(error, Unauthenticated):
         response["WWW-Authenticate"] = "Bearer"
+    if "retry_after" in error.extra:
+        response["Retry-After"] = error.extra["retry_after"]
     return response
 
 
