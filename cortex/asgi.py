@@ -55,7 +55,7 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
 
 
 def _route(address: str) -> Any:
-    if address in ("/mcp", "/mcp/"):
+    if address == "/mcp" or address.startswith("/mcp/"):
         return transport.serve
     return tools if address.startswith("/api/v1/tools/") else pages
 

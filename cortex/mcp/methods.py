@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass
+from typing import Any, NoReturn
 
 import mcp_types
+from mcp.shared.inbound import validate_mcp_param_headers
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
 from apps.core import jsontext
 from apps.core.actor import Actor
-from apps.core.errors import CortexError, Unauthenticated
+from apps.core.concurrency import in_thread
+from apps.core.errors import CortexError, NotFound, Unauthenticated
+from apps.core.registry import Builtin, Tool
 from apps.gate import calling
-from apps.gate.attempts import Held, Request
+from apps.gate.attempts import Attempt, Held, Request
 from apps.grants import policy
+from apps.ledger import tracing
+from apps.toolsets.models import Toolset
 from cortex import __version__
 
 SERVER = {"name": "cortex", "title": "Cortex", "version": __version__}
@@ -42,22 +47,35 @@ class RpcError(Exception):
         return {"code": self.code, "message": str(self)} | ({} if self.data is None else {"data": self.data})
 
 
-async def dispatch(
-    actor: Actor, method: str, params: dict[str, Any], headers: Mapping[str, str], stateless: bool
-) -> dict[str, Any]:
+@dataclass(frozen=True, slots=True)
+class Caller:
+    actor: Actor
+    headers: Mapping[str, str]
+    toolset: Toolset | None
+
+    def is_shown(self, tool: Tool) -> bool:
+        if self.toolset:
+            return self.toolset.serves(tool.name)
+        return not isinstance(tool, Builtin) or tool.listed_for_agents
+
+
+async def dispatch(caller: Caller, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
     if method == "tools/call":
-        result = await _call(actor, params, headers)
+        result = await _call(caller, params, stateless)
     else:
-        result = await _describe(await calling.confirm(actor), method, params, stateless)
+        result = await _describe(caller, method, params, stateless)
     if not stateless:
         return result
-    return result | {"resultType": "complete", "_meta": {mcp_types.SERVER_INFO_META_KEY: SERVER}}
+    meta = result.get("_meta", {}) | {mcp_types.SERVER_INFO_META_KEY: SERVER}
+    return result | {"resultType": "complete", "_meta": meta}
 
 
-async def _describe(actor: Actor, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
+async def _describe(caller: Caller, method: str, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
+    actor = await calling.confirm(caller.actor)
     match method, stateless:
         case "tools/list", _:
-            listed = {"tools": [tool.definition for tool in await calling.offered_tools(actor)]}
+            offered = await calling.offered_tools(actor)
+            listed = {"tools": [tool.definition for tool in offered if caller.is_shown(tool)]}
             return listed | UNCACHEABLE if stateless else listed
         case "server/discover", True:
             return {"supportedVersions": list(MODERN_PROTOCOL_VERSIONS), **INTRODUCTION, **UNCACHEABLE}
@@ -70,14 +88,23 @@ async def _describe(actor: Actor, method: str, params: dict[str, Any], stateless
     raise RpcError(mcp_types.METHOD_NOT_FOUND, f"Cortex has no method {method[:100]!r}.")
 
 
-async def _call(actor: Actor, params: dict[str, Any], headers: Mapping[str, str]) -> dict[str, Any]:
+async def _call(caller: Caller, params: dict[str, Any], stateless: bool) -> dict[str, Any]:
+    actor, headers = caller.actor, caller.headers
     name, arguments, meta = params.get("name"), params.get("arguments"), params.get("_meta") or {}
     if not isinstance(name, str):
         raise RpcError(mcp_types.INVALID_PARAMS, "A call needs the name of a tool.")
+    rules = policy.cached(actor) or await in_thread(policy.current, actor)
+    tool = rules.tools.get(name)
+    if stateless and tool and isinstance(arguments, dict):
+        _check_mirrored_arguments(tool, arguments, headers)
     key = next((meta[key] for key in meta if _IDEMPOTENCY_KEY.search(key)), headers.get("idempotency-key"))
     traceparent = str(meta.get("traceparent") or headers.get("traceparent", ""))
+    request = Request(name, {} if arguments is None else arguments, key, traceparent)
     try:
-        outcome = await calling.acall(actor, Request(name, {} if arguments is None else arguments, key, traceparent))
+        if caller.toolset and not caller.toolset.serves(name):
+            refusal = NotFound(f"The toolset {caller.toolset} has no tool named {name[:100]!r}.")
+            await _refuse(Attempt(rules, actor, request), refusal)
+        outcome = await calling.acall(actor, request)
     except Unauthenticated:
         raise
     except CortexError as error:
@@ -87,6 +114,18 @@ async def _call(actor: Actor, params: dict[str, Any], headers: Mapping[str, str]
     if outcome.from_connector:
         return {key: value for key, value in outcome.result.items() if value is not None}
     return _as_result(outcome.result, is_error=False)
+
+
+def _check_mirrored_arguments(tool: Tool, arguments: dict[str, Any], headers: Mapping[str, str]) -> None:
+    """A proxy in front may have routed the call by these headers."""
+    if mismatch := validate_mcp_param_headers(tool.definition.get("inputSchema"), arguments, headers):
+        raise RpcError(mismatch.code, mismatch.message, mismatch.data)
+
+
+async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
+    with tracing.span(attempt.request.traceparent):
+        await attempt.denied(refusal).arecord()
+    raise refusal
 
 
 def _not_done(actor: Actor, name: str, facts: dict[str, Any]) -> dict[str, Any]:

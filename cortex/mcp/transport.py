@@ -1,4 +1,7 @@
-"""Streamable HTTP: one POST carries one JSON-RPC message, and its answer is one JSON body."""
+"""Streamable HTTP: one POST carries one JSON-RPC message, and its answer is one JSON body.
+
+A caller that asks for progress gets an event stream instead, from the moment that there is some to report.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,11 +13,13 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from apps.core import jsontext
 from apps.core.actor import Actor, Surface
-from apps.core.errors import CortexError, Denied, Invalid, Unauthenticated
+from apps.core.errors import CortexError, Denied, Invalid, NotFound, Unauthenticated
 from apps.gate import calling
 from apps.identity import tokens
+from apps.toolsets import finding
 from cortex.mcp import methods
-from cortex.mcp.methods import RpcError
+from cortex.mcp.methods import Caller, RpcError
+from cortex.mcp.progress import ProgressStream
 
 
 async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -26,11 +31,13 @@ async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
         if scope["method"] != "POST":
             await _respond(send, 405, None, [(b"allow", b"POST")])
             return
-        status, answer = await _answer(actor, await _read(receive), headers)
+        caller = await _caller(actor, headers, scope["path"].removeprefix("/mcp").strip("/"))
+        stream = ProgressStream(send)
+        status, answer = await _answer(caller, await _read(receive), stream)
     except CortexError as error:
         await refuse(send, error)
     else:
-        await _respond(send, status, answer)
+        await (stream.end(answer) if stream.has_begun else _respond(send, status, answer))
 
 
 async def refuse(send: Any, error: CortexError) -> None:
@@ -38,7 +45,18 @@ async def refuse(send: Any, error: CortexError) -> None:
     await _respond(send, error.status, error.as_problem(), challenge, b"application/problem+json")
 
 
-async def _answer(actor: Actor, body: bytes, headers: Mapping[str, str]) -> tuple[int, dict[str, Any] | None]:
+async def _caller(actor: Actor, headers: Mapping[str, str], toolset_name: str) -> Caller:
+    if not toolset_name:
+        return Caller(actor, headers, None)
+    actor = await calling.confirm(actor)  # the gate would notice a changed toolset, but not act on it
+    toolset = await finding.find(actor, toolset_name)
+    if toolset is None:
+        raise NotFound(f"There is no toolset named {toolset_name[:100]!r}.")
+    return Caller(actor, headers, toolset)
+
+
+async def _answer(caller: Caller, body: bytes, stream: ProgressStream) -> tuple[int, dict[str, Any] | None]:
+    actor, headers = caller.actor, caller.headers
     request_id, stateless = None, False
     try:
         message = _parse(body)
@@ -51,7 +69,11 @@ async def _answer(actor: Actor, body: bytes, headers: Mapping[str, str]) -> tupl
             route := classify_inbound_request(message, headers=headers), InboundLadderRejection
         ):
             raise RpcError(route.code, route.message, route.data)
-        result = await methods.dispatch(actor, message["method"], message.get("params") or {}, headers, stateless)
+        params = message.get("params") or {}
+        work = methods.dispatch(caller, message["method"], params, stateless)
+        token = (params.get("_meta") or {}).get("progressToken")
+        follows = isinstance(token, str | int) and "text/event-stream" in headers.get("accept", "")
+        result = await (stream.follow(work, token) if follows else work)
     except RpcError as error:
         await calling.confirm(actor)
         status = ERROR_CODE_HTTP_STATUS.get(error.code, 400) if stateless or request_id is None else 200

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.adapters.mcp import http
+from apps.adapters import lines, sending
+from apps.adapters.mcp import driver
+from apps.connectors.credentials import Credential
 from apps.connectors.models import Connector, ToolBinding
 from apps.connectors.naming import public_name
 from tests.support.company import code
@@ -157,7 +159,7 @@ def test_broken_text_in_a_result_is_mended(shop, upstream):
 
 @pytest.mark.parametrize("streams", [False, True])
 def test_an_oversized_result_is_refused(shop, upstream, monkeypatch, streams):
-    monkeypatch.setattr(http, "LARGEST_ANSWER", 10_000)
+    monkeypatch.setattr(sending, "LARGEST_ANSWER", 10_000)
     upstream.streams = streams
     assert "larger than the limit" in shop.call("bot", "shop_lookup", order="x" * 20_000).json()["detail"]
 
@@ -196,3 +198,52 @@ def test_staff_cannot_point_cortex_at_a_private_address_unless_the_operator_allo
     settings.CORTEX_STAFF_NETWORKS = [ip_network("127.0.0.1/32")]
     add("allowed", upstream.url).raise_for_status()
     assert acme.sync("allowed").added == 2
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_every_kind_of_result_passes_through_unchanged(shop, upstream, mode):
+    extras = {"annotations": {"audience": ["user"], "priority": 0.5}, "_meta": {"shop/shelf": 7}}
+    content = [
+        {"type": "text", "text": "Found."},
+        {"type": "image", "data": "iVBORw==", "mimeType": "image/png"},
+        {"type": "audio", "data": "UklGRg==", "mimeType": "audio/wav"},
+        {"type": "resource", "resource": {"uri": "shop://a", "mimeType": "text/plain", "text": "A"}},
+        {"type": "resource", "resource": {"uri": "shop://b", "blob": "AAE="}},
+        {"type": "resource_link", "uri": "shop://c", "name": "C"},
+    ]
+    sent = {"content": [part | extras for part in content], "structuredContent": {"a": 1}, "_meta": {"shop/cost": 2}}
+    upstream.on_call = lambda params: sent
+
+    got = shop.mcp("bot", mode).call("shop_lookup", order="A-1").model_dump(by_alias=True, exclude_none=True)
+
+    assert (got["content"], got["structuredContent"], got["_meta"]["shop/cost"]) == (sent["content"], {"a": 1}, 2)
+    assert shop.call("bot", "shop_lookup", order="A-1").json() == sent | {"isError": False}
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("7", 7), ("Thu, 01 Jan 2015 00:00:00 GMT", 1), ("soon", 30)])
+def test_an_upstreams_rate_limit_says_how_long_to_wait(shop, upstream, header, seconds):
+    def on_call(params):
+        raise Status(429, {"Retry-After": header})
+
+    upstream.on_call = on_call
+    refused = shop.call("bot", "shop_lookup", order="A-1")
+    assert (code(refused), refused.json()["retry_after"]) == ("rate_limited", seconds)
+
+
+def test_each_holder_has_a_session_of_its_own_and_their_number_is_bounded(shop, upstream, monkeypatch):
+    async def credential_for(link, actor):
+        return Credential(f"key-of-{actor.principal.name}", actor.principal.name)
+
+    def session_of(who):
+        shop.call(who, "shop_lookup", order="A-1").raise_for_status()
+        assert upstream.headers_seen[-1]["Authorization"] == f"Bearer key-of-{who}"
+        return upstream.headers_seen[-1]["Mcp-Session-Id"]
+
+    monkeypatch.setattr(driver, "credential_for", credential_for)
+    monkeypatch.setattr(lines, "MOST_HOLDERS", 2)
+    first = session_of("bot")
+    assert session_of("analyst") != first == session_of("bot")
+    shop.apply(grants=[{"name": "all", "to": "everyone", "connector": "shop", "allow": ["*"]}])
+    session_of("lead")
+    assert session_of("bot") == first
+    assert len({session_of("analyst"), session_of("lead"), first, session_of("bot")}) == 4

@@ -8,14 +8,14 @@ from apps.core.concurrency import wait_for
 
 
 class McpClient:
-    def __init__(self, address, token, mode="auto"):
-        self.url, self.token, self.mode = f"{address}/mcp", token, mode
+    def __init__(self, address, token, mode="auto", toolset=None):
+        self.url, self.token, self.mode = f"{address}/mcp/{toolset or ''}".rstrip("/"), token, mode
 
     def list_tools(self):
         return self._run(lambda client: client.list_tools()).tools
 
-    def call(self, tool, meta=None, **arguments):
-        return self._run(lambda client: client.call_tool(tool, arguments, meta=meta))
+    def call(self, tool, meta=None, on_progress=None, **arguments):
+        return self._run(lambda client: client.call_tool(tool, arguments, meta=meta, progress_callback=on_progress))
 
     def _run(self, action):
         async def connected():

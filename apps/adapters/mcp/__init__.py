@@ -1,42 +1,86 @@
-"""An MCP server reached over streamable HTTP."""
+"""An MCP server: reached over streamable HTTP, or run as a program on this machine."""
 
-from contextlib import suppress
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import AnyHttpUrl, Field, field_validator
+from pydantic import Field, StringConstraints, model_validator
 
+from apps.adapters import settings
+from apps.adapters.settings import Headers, SecretHeader, Url, Value
 from apps.connectors.kinds import Config, Kind
-from apps.core import outbound
+from apps.core.errors import Denied
+
+VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
 
 
 class McpConfig(Config):
-    url: AnyHttpUrl = Field(title="URL", description="The server's MCP endpoint, such as https://tools.example/mcp.")
-    secret_header: str = Field(
-        "Authorization",
-        title="Header for the secret",
-        description="In Authorization, the secret is sent as a bearer token; in any other, as it is.",
-        pattern=r"^[A-Za-z][A-Za-z0-9-]{0,63}$",
+    url: Url | None = Field(
+        None, title="URL", description="The server's MCP endpoint, such as https://tools.example/mcp."
     )
+    secret_header: SecretHeader = "Authorization"  # noqa: S105 - its name
+    headers: Headers = {}
+    command: list[str] = Field(
+        [],
+        title="Command",
+        description="In place of a URL: a program that speaks MCP over stdio, and its arguments. For the operator.",
+    )
+    env: dict[VariableName, Value] = Field(
+        {}, title="Environment", description="The command gets these, and PATH and HOME."
+    )
+    cwd: str = Field("", title="Working folder", description="If empty, the home folder.")
 
-    @field_validator("url")
+    @model_validator(mode="after")
+    def _require_one_transport(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("Give either the server's url or its command")
+        if self.url and (self.env or self.cwd):
+            raise ValueError("env and cwd go with a command, not with a url")
+        if self.command and self.headers:
+            raise ValueError("headers go with a url; give a command its secrets in env")
+        if self.cwd and not Path(self.cwd).is_absolute():
+            raise ValueError("cwd must be a full path, starting with /")
+        return self
+
     @classmethod
-    def _refuse_credentials(cls, url: AnyHttpUrl) -> AnyHttpUrl:
-        if url.username or url.password:
-            raise ValueError("must not hold a name or password; give the connector a secret instead")
-        return url
+    def as_written_in(cls, folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+        def full(path: str) -> str:
+            return os.path.normpath(folder / Path(path).expanduser())
+
+        command, cwd = given.get("command"), given.get("cwd")
+        if cwd and isinstance(cwd, str):
+            return given | {"cwd": full(cwd)}
+        if command and isinstance(command, list) and "/" in str(command[0]):
+            return given | {"command": [full(command[0]), *command[1:]]}
+        return given
 
     @property
     def address(self) -> str:
-        return str(self.url)
+        """A program's folder and environment decide what runs as much as its name does."""
+        if self.url:
+            return str(self.url)
+        variables = [
+            f"{name}={shlex.quote(value) if isinstance(value, str) else f'${{{value.secret}}}'}"
+            for name, value in sorted(self.env.items())
+        ]
+        folder = [f"cd {shlex.quote(self.cwd)} &&"] if self.cwd else []
+        return " ".join([*folder, *(["env", *variables, "--"] if variables else []), shlex.join(self.command)])
+
+    @property
+    def secret_names(self) -> set[str]:
+        return settings.secret_names_in(self.env, self.headers)
 
     def check_open_to_staff(self) -> None:
-        with suppress(ValueError):  # a host name is checked as each connection opens
-            outbound.check_open_to_staff((self.url.host or "").strip("[]"))
+        if self.url is None:
+            raise Denied("Only the operator may have Cortex run a command. Use `cortex apply`.")
+        settings.check_open_to_staff(self.url)
 
 
 KIND = Kind(
     name="mcp",
     label="MCP server",
-    description="The tools of an MCP server, reached over streamable HTTP.",
+    description="The tools of an MCP server, reached over HTTP or run as a command.",
     config=McpConfig,
     driver_module=f"{__name__}.driver",
     has_tools=True,

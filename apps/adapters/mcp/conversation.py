@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import mcp_types
@@ -10,7 +10,10 @@ from django.conf import settings
 from mcp.shared.inbound import encode_header_value
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
-from apps.adapters.mcp.http import Endpoint, Reply
+from apps.adapters.mcp.http import Endpoint
+from apps.adapters.mcp.messages import Interrupted, Post, Reply, progress_listener
+from apps.adapters.mcp.stdio import Program
+from apps.connectors.credentials import Credential
 from apps.connectors.kinds import Link
 from apps.core.errors import OutcomeUnknown, UpstreamDown
 
@@ -27,29 +30,41 @@ class Terms:
     session: str | None = None
 
 
-class Conversation:
-    """Each request is an HTTP exchange of its own, so one that fails takes no other with it."""
+@dataclass(frozen=True, slots=True)
+class Question:
+    method: str
+    params: dict[str, Any]
+    credential: Credential | None
+    headers: dict[str, str] = field(default_factory=dict)
+    has_effect: bool = False
 
+
+class Conversation:
     def __init__(self, link: Link) -> None:
         self._name = link.name
-        self._endpoint = Endpoint(link)
+        self._transport = Program(link) if link.config.command else Endpoint(link)
         self._ids = itertools.count(1)
         self._terms: Terms | None = None
         self._negotiating = asyncio.Lock()
+        self._repeating = asyncio.Lock()
 
     async def close(self) -> None:
-        await self._endpoint.close()
+        await self._transport.close()
 
-    async def request(
-        self,
-        method: str,
-        params: dict[str, Any],
-        headers: dict[str, str] | None = None,
-        has_effect: bool = False,
-    ) -> dict[str, Any]:
+    async def ask(self, question: Question) -> dict[str, Any]:
+        try:
+            return await self._ask(question)
+        except Interrupted:
+            if question.has_effect:
+                raise
+        # One at a time, so that the read which brought the program down takes no other with it again.
+        async with self._repeating:
+            return await self._ask(question)
+
+    async def _ask(self, question: Question) -> dict[str, Any]:
         for _ in range(2):
-            terms = self._terms or await self._negotiate()
-            reply = await self._send(terms, method, params, headers, has_effect)
+            terms = self._terms or await self._negotiate(question.credential)
+            reply = await self._send(terms, question)
             if reply.status not in (400, 404):
                 break
             if self._terms is terms:
@@ -59,53 +74,58 @@ class Conversation:
                 break
         return self._result(reply)
 
-    async def _negotiate(self) -> Terms:
+    async def _negotiate(self, credential: Credential | None) -> Terms:
         async with self._negotiating:
             try:
-                self._terms = self._terms or await self._discover() or await self._shake_hands()
+                self._terms = self._terms or await self._agree(credential)
             except (OutcomeUnknown, RemoteError) as error:
                 raise UpstreamDown(f"{self._name} did not complete the MCP handshake. {error}") from None
             return self._terms
 
-    async def _discover(self) -> Terms | None:
+    async def _agree(self, credential: Credential | None) -> Terms:
+        if isinstance(self._transport, Endpoint):
+            return await self._discover(credential) or await self._shake_hands(credential)
+        # An older program may crash or stay silent on a method that it does not know. A newer one says no.
+        try:
+            return await self._shake_hands(credential)
+        except RemoteError:
+            if terms := await self._discover(credential):
+                return terms
+            raise
+
+    async def _discover(self, credential: Credential | None) -> Terms | None:
         terms = Terms(MODERN_PROTOCOL_VERSIONS[-1])
-        result = (await self._send(terms, "server/discover", {})).message.get("result")
+        result = (await self._send(terms, Question("server/discover", {}, credential))).message.get("result")
         supported = result.get("supportedVersions") if isinstance(result, dict) else None
         return terms if isinstance(supported, list) and terms.version in supported else None
 
-    async def _shake_hands(self) -> Terms:
+    async def _shake_hands(self, credential: Credential | None) -> Terms:
         offer = {"protocolVersion": HANDSHAKE_PROTOCOL_VERSIONS[-1], "capabilities": {}, "clientInfo": CLIENT}
-        reply = await self._endpoint.post(self._message("initialize", offer), {})
+        reply = await self._transport.post(Post(_message(next(self._ids), "initialize", offer), {}, credential))
         version = self._result(reply).get("protocolVersion")
         if version not in HANDSHAKE_PROTOCOL_VERSIONS:
             raise UpstreamDown(f"{self._name} speaks no version of MCP that Cortex knows.")
-        terms = Terms(version, reply.session)
-        await self._endpoint.post({"jsonrpc": "2.0", "method": "notifications/initialized"}, _headers(terms))
-        return terms
+        ready = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+        await self._transport.post(Post(ready, {"MCP-Protocol-Version": version}, credential, reply.session))
+        return Terms(version, reply.session)
 
-    async def _send(
-        self,
-        terms: Terms,
-        method: str,
-        params: dict[str, Any],
-        headers: dict[str, str] | None = None,
-        has_effect: bool = False,
-    ) -> Reply:
-        headers = {**(headers or {}), **_headers(terms)}
+    async def _send(self, terms: Terms, question: Question) -> Reply:
+        request_id, params = next(self._ids), question.params
+        headers = question.headers | {"MCP-Protocol-Version": terms.version}
+        meta = dict(params.get("_meta", ()))
+        if progress_listener.get():
+            meta["progressToken"] = request_id
         if terms.version in MODERN_PROTOCOL_VERSIONS:
-            envelope = {
-                mcp_types.PROTOCOL_VERSION_META_KEY: terms.version,
-                mcp_types.CLIENT_CAPABILITIES_META_KEY: {},
-                mcp_types.CLIENT_INFO_META_KEY: CLIENT,
-            }
-            params = {**params, "_meta": {**params.get("_meta", {}), **envelope}}
-            headers["Mcp-Method"] = method
+            meta[mcp_types.PROTOCOL_VERSION_META_KEY] = terms.version
+            meta[mcp_types.CLIENT_CAPABILITIES_META_KEY] = {}
+            meta[mcp_types.CLIENT_INFO_META_KEY] = CLIENT
+            headers["Mcp-Method"] = question.method
             if "name" in params:
                 headers["Mcp-Name"] = encode_header_value(params["name"])
-        return await self._endpoint.post(self._message(method, params), headers, has_effect)
-
-    def _message(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
-        return {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        message = _message(request_id, question.method, params | {"_meta": meta} if meta else params)
+        return await self._transport.post(
+            Post(message, headers, question.credential, terms.session, question.has_effect)
+        )
 
     def _result(self, reply: Reply) -> dict[str, Any]:
         result, error = reply.message.get("result"), reply.message.get("error")
@@ -115,8 +135,9 @@ class Conversation:
             raise RemoteError(str(error.get("message"))[:2000])
         # A redirect or a 4xx is a refusal. After anything else the server may have acted.
         failure = UpstreamDown if 300 <= reply.status < 500 else OutcomeUnknown
-        raise failure(f"{self._name} answered HTTP {reply.status} without an MCP result.")
+        status = f" HTTP {reply.status}" if isinstance(self._transport, Endpoint) else ""
+        raise failure(f"{self._name} answered{status} without an MCP result.")
 
 
-def _headers(terms: Terms) -> dict[str, str]:
-    return {"MCP-Protocol-Version": terms.version} | ({"Mcp-Session-Id": terms.session} if terms.session else {})
+def _message(request_id: int, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}

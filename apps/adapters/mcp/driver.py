@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import mcp_types
 from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 
-from apps.adapters.mcp.conversation import Conversation, RemoteError
+from apps.adapters.lines import line_to
+from apps.adapters.mcp.conversation import Conversation, Question, RemoteError
+from apps.connectors.credentials import Credential, credential_for
 from apps.connectors.kinds import Answer, Invocation, Link
-from apps.core.concurrency import loop_resource
 from apps.core.errors import OutcomeUnknown, UpstreamDown
 
 MOST_TOOLS = 5000
@@ -14,12 +16,25 @@ MOST_PAGES = 500
 
 
 async def list_tools(link: Link) -> list[Any]:
+    credential = await credential_for(link, None)
+    if link.config.url:
+        with line_to(link, credential, Conversation) as conversation:
+            return await _list_tools(link, conversation, credential)
+    # A run of its own shows the program as it is installed now, and leaves none behind in a process that only syncs.
+    conversation = Conversation(link)
+    try:
+        return await _list_tools(link, conversation, credential)
+    finally:
+        await conversation.close()
+
+
+async def _list_tools(link: Link, conversation: Conversation, credential: Credential | None) -> list[Any]:
     tools: list[Any] = []
     cursors: set[str] = set()
     params: dict[str, Any] = {}
     while len(tools) <= MOST_TOOLS and len(cursors) < MOST_PAGES:
         try:
-            page = await _conversation(link).request("tools/list", params)
+            page = await conversation.ask(Question("tools/list", params, credential))
         except RemoteError as error:
             raise UpstreamDown(f"{link.name} would not list its tools: {error}") from None
         if not isinstance(page.get("tools"), list):
@@ -36,37 +51,33 @@ async def list_tools(link: Link) -> list[Any]:
 
 
 async def call_tool(link: Link, invocation: Invocation) -> Answer:
-    return Answer(await _call(link, invocation.definition, invocation.arguments, invocation.effect_key))
-
-
-async def _call(
-    link: Link, definition: dict[str, Any], arguments: dict[str, Any], effect_key: str | None
-) -> dict[str, Any]:
+    definition, arguments, effect_key = invocation.definition, invocation.arguments, invocation.effect_key
     params: dict[str, Any] = {"name": definition["name"], "arguments": arguments}
     headers = mcp_param_headers(x_mcp_header_map(definition["inputSchema"]), arguments)
     if effect_key:
         params["_meta"] = {"idempotency_key": effect_key}
         headers["Idempotency-Key"] = effect_key
+    credential = await credential_for(link, invocation.actor)
     try:
-        result = await _conversation(link).request("tools/call", params, headers, has_effect=bool(effect_key))
+        with line_to(link, credential, Conversation) as conversation:
+            result = await conversation.ask(Question("tools/call", params, credential, headers, bool(effect_key)))
     except RemoteError as error:
         return _failure(str(error))
     if result.get("resultType") == "input_required":
         return _failure(f"{link.name} asked for more input, which Cortex does not relay.")
     if not isinstance(result.get("content"), list):
         raise OutcomeUnknown(f"{link.name} answered with something other than a tool's result.")
-    return {
+    relayed = {
         "content": result["content"],
         "structuredContent": result.get("structuredContent"),
         "isError": bool(result.get("isError")),
     }
+    if isinstance(meta := result.get("_meta"), dict):
+        meta.pop(mcp_types.SERVER_INFO_META_KEY, None)  # the caller's server is Cortex
+        if meta:
+            relayed["_meta"] = meta
+    return Answer(relayed)
 
 
-def _failure(message: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": message}], "structuredContent": None, "isError": True}
-
-
-def _conversation(link: Link) -> Conversation:
-    """One pool for each connector and credential, so that a slow upstream delays only its own callers."""
-    credential = (link.secret.pk, link.secret.version, link.config.secret_header) if link.secret else None
-    return loop_resource((link.connector_id, link.config.address, link.trusted, credential), lambda: Conversation(link))
+def _failure(message: str) -> Answer:
+    return Answer({"content": [{"type": "text", "text": message}], "structuredContent": None, "isError": True})

@@ -1,117 +1,73 @@
 """Posts one JSON-RPC message and finds its answer, in a JSON body or an event stream."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import aiohttp
 from aiohttp.http_exceptions import LineTooLong
 
+from apps.adapters import secrecy, sending
+from apps.adapters.mcp.messages import Post, Reply, progress_in, progress_listener
 from apps.connectors.kinds import Link
-from apps.core import jsontext, outbound
-from apps.core.errors import Invalid, OutcomeUnknown, TooLarge, UpstreamAuth, UpstreamDown
-from apps.ledger.redaction import MASK
+from apps.core import jsontext
+from apps.core.errors import UpstreamAuth
 
-CONNECTIONS = 64
-LARGEST_ANSWER = 16 * 1024 * 1024
-SHORTEST_MASKED_SECRET = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    session: str | None
-    message: dict[str, Any]
+FORMATS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
 
 class Endpoint:
     def __init__(self, link: Link) -> None:
-        self._name, self._url = link.name, link.config.address
-        self._headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-        self._secret = link.secret.reveal() if link.secret else ""
-        if self._secret:
-            header = link.config.secret_header
-            self._headers[header] = f"Bearer {self._secret}" if header.lower() == "authorization" else self._secret
-        self._reused = outbound.open_session(trusted=link.trusted, connections=CONNECTIONS)
-        # The server may close an idle connection just as it is used, which would leave an effect in doubt.
-        self._fresh = outbound.open_session(trusted=link.trusted, connections=CONNECTIONS, keep_alive=False)
+        self._link, self._url = link, link.config.address
+        self._sender = sending.Sender(link)
 
     async def close(self) -> None:
-        await self._reused.close()
-        await self._fresh.close()
+        await self._sender.close()
 
-    async def post(self, message: dict[str, Any], headers: dict[str, str], has_effect: bool = False) -> Reply:
-        if not self._secret.isprintable():
-            raise UpstreamAuth(
-                f"The secret of {self._name} has a line break or another character that no header can hold."
-            )
-        try:
-            if not has_effect:
-                try:
-                    return await self._exchange(self._reused, message, headers)
-                except (
-                    aiohttp.ServerDisconnectedError,
-                    aiohttp.ClientOSError,
-                    aiohttp.ClientConnectionResetError,
-                ):
-                    pass  # the idle connection had been closed
-            return await self._exchange(self._fresh, message, headers)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise UpstreamDown(f"{self._name} cannot be reached: {_cause(error)}.") from None
-        except aiohttp.ClientError:
-            raise OutcomeUnknown(f"The connection to {self._name} broke before it had answered.") from None
-        except (Invalid, TooLarge) as error:
-            raise OutcomeUnknown(f"The answer of {self._name} cannot be used. {error.detail}") from None
+    async def post(self, post: Post) -> Reply:
+        headers, secrets = secrecy.headers_for(self._link, post.credential)
+        headers |= post.headers | FORMATS
+        if post.session:
+            headers["Mcp-Session-Id"] = post.session
+        request = sending.Outgoing("POST", self._url, headers, jsontext.dumps(post.message).encode(), post.has_effect)
+        return await self._sender.send(request, partial(self._read, post.message.get("id"), secrets))
 
-    async def _exchange(self, pool: aiohttp.ClientSession, message: dict[str, Any], headers: dict[str, str]) -> Reply:
-        body = jsontext.dumps(message).encode()
-        async with pool.post(self._url, data=body, headers=headers | self._headers, allow_redirects=False) as response:
-            if response.status in (401, 403):
-                raise UpstreamAuth(f"{self._name} refused Cortex's credential (HTTP {response.status}).")
-            session = response.headers.get("Mcp-Session-Id")
-            async for text in _texts(response):
-                if len(self._secret) >= SHORTEST_MASKED_SECRET:
-                    text = text.replace(self._secret.encode(), MASK.encode())
-                answer = jsontext.parse_answer(text)
-                if (
-                    isinstance(answer, dict)
-                    and "method" not in answer
-                    and answer.get("id") in (message.get("id"), None)
-                ):
-                    return Reply(response.status, session, answer)
-            return Reply(response.status, session, {})
+    async def _read(self, request_id: Any, secrets: list[str], response: aiohttp.ClientResponse) -> Reply:
+        if response.status == 403:
+            raise UpstreamAuth(f"{self._link.name} refused Cortex's credential (HTTP 403).")
+        session = response.headers.get("Mcp-Session-Id")
+        async for text in _texts(response):
+            message = jsontext.parse_answer(text)
+            if not isinstance(message, dict):
+                continue
+            if "method" in message:
+                token, figures = progress_in(message)
+                if figures and token == request_id and (listener := progress_listener.get()):
+                    listener(figures)
+            elif message.get("id") in (request_id, None):
+                return Reply(response.status, session, secrecy.masked(message, secrets))
+        return Reply(response.status, session, {})
 
 
 async def _texts(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """The JSON texts in a response."""
-    too_large = TooLarge(f"It is larger than the limit of {LARGEST_ANSWER // 1024 // 1024} MB.")
-    streamed = response.content_type == "text/event-stream"
-    if not streamed and response.content_type != "application/json":
+    if response.content_type == "application/json" and (text := (await sending.read_body(response)).strip()):
+        yield text
+    if response.content_type != "text/event-stream":
         return
     parts: list[bytes] = []
     size = 0
     try:
-        while part := await (
-            response.content.readline(max_line_length=LARGEST_ANSWER) if streamed else response.content.readany()
-        ):
-            if (size := size + len(part)) > LARGEST_ANSWER:
-                raise too_large
-            if not streamed or part.startswith(b"data:"):
-                parts.append(part[5:] if streamed else part)
-            elif not part.strip():
+        while line := await response.content.readline(max_line_length=sending.LARGEST_ANSWER):
+            if (size := size + len(line)) > sending.LARGEST_ANSWER:
+                raise sending.too_large()
+            if line.startswith(b"data:"):
+                parts.append(line[5:])
+            elif not line.strip():
                 if text := b"".join(parts).strip():
                     yield text
                 parts = []
     except LineTooLong:
-        raise too_large from None
+        raise sending.too_large() from None
     if text := b"".join(parts).strip():
         yield text
-
-
-def _cause(error: aiohttp.ClientError) -> str:
-    """Without the address, which callers have no need to learn."""
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return "its host name is unknown"
-    if isinstance(error, aiohttp.ClientSSLError):
-        return "its TLS certificate or settings were not accepted"
-    return "the connection timed out" if isinstance(error, TimeoutError) else "the connection was refused"
