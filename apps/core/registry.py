@@ -34,6 +34,8 @@ class Evidence:
     summary: dict[str, Any] | None = None
     source_versions: Collection[UUID] = ()
     sensitivity: int | None = None
+    sensitive_fields: frozenset[str] = frozenset()
+    """To be masked in the recorded arguments."""
 
 
 class Output(pydantic.BaseModel):

@@ -12,14 +12,15 @@ from django.utils import timezone
 
 from apps.connectors.bound import BoundTool
 from apps.core import jsontext
-from apps.core.actor import Actor
+from apps.core.actor import Actor, Surface
 from apps.core.errors import CortexError, Denied, Invalid, NotFound
 from apps.core.registry import Evidence, Tool
 from apps.core.text import storable
+from apps.gate import releasing
 from apps.grants.decision import Decision, Verdict, decide
 from apps.grants.policy import Policy
 from apps.ledger.recording import Entry
-from apps.ledger.redaction import redact
+from apps.ledger.redaction import Mask, Masked, redact
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +66,7 @@ class Attempt:
         self.refusal: CortexError | None = None
         self._known = policy.tools.get(request.tool)
         self._began = time.perf_counter()
+        self._sensitive_fields: frozenset[str] = frozenset()
         try:
             self._examine(policy)
         except CortexError as refusal:
@@ -76,8 +78,9 @@ class Attempt:
     def _examine(self, policy: Policy) -> None:
         if self._known is None:
             raise NotFound(f"There is no tool named {self.request.tool[:100]!r}.")
-        self.tool = self._known
-        self.decision = decide(policy, self.actor, self.tool, timezone.now(), self.request.arguments)
+        self.tool, now = self._known, timezone.now()
+        self._sensitive_fields = policy.sensitive_fields(self.actor, self.tool, now)
+        self.decision = decide(policy, self.actor, self.tool, now, self.request.arguments)
         if self.decision.lacks_grant:
             asked = urlencode({"tool": self.tool.name, "principal": self.actor.principal.name})
             raise Denied(self.decision.reason, request_access_url=f"{settings.CORTEX_BASE_URL}/access/request/?{asked}")
@@ -92,20 +95,40 @@ class Attempt:
 
     def release(self, result: dict[str, Any]) -> dict[str, Any]:
         """A connector's result as the caller may have it, and as it is stored."""
-        return result
+        released = releasing.masked(result, self._primed_mask())
+        if self.actor.via == Surface.MCP and isinstance(self.tool, BoundTool) and released != result:
+            return releasing.fitted(released, releasing.as_offered(self.tool, self._sensitive_fields))
+        return released
+
+    def mask_also(self, sensitive_fields: frozenset[str]) -> None:
+        self._sensitive_fields |= sensitive_fields
+
+    def _primed_mask(self) -> Mask:
+        """It knows what is masked in the arguments, which an answer or an error may repeat."""
+        mask = Mask(self._sensitive_fields)
+        mask.fields(self.request.arguments)
+        return mask
+
+    def _recorded_arguments(self) -> Any:
+        arguments = _bounded(Mask(self._sensitive_fields).fields(self.request.arguments))
+        return Masked(arguments) if isinstance(arguments, dict) else arguments
+
+    def _recorded_error(self, error: CortexError) -> str:
+        mask = self._primed_mask()
+        return mask.echoes(mask.fields(error.detail))
 
     def denied(self, error: CortexError) -> Entry:
         # An error about the arguments may quote them, so it is as private as they are.
-        why = {"error" if isinstance(error, Invalid) else "reason": error.detail}
-        return self.entry("denied", {"code": error.code, **why, "arguments": _bounded(self.request.arguments)})
+        why = {"error": self._recorded_error(error)} if isinstance(error, Invalid) else {"reason": error.detail}
+        return self.entry("denied", {"code": error.code, **why, "arguments": self._recorded_arguments()})
 
     def intent(self) -> dict[str, Any]:
-        decision, arguments = self.decision, _bounded(self.request.arguments)
+        decision, arguments = self.decision, self._recorded_arguments()
         return {"reason": decision.reason, "grants": decision.grants, "arguments": arguments}
 
     def outcome(self, result: Any = None, error: CortexError | None = None) -> dict[str, Any]:
         milliseconds = round((time.perf_counter() - self._began) * 1000, 1)
-        told = {"code": error.code, "error": error.detail} if error else {"result": _bounded(result)}
+        told = {"code": error.code, "error": self._recorded_error(error)} if error else {"result": _bounded(result)}
         return {"milliseconds": milliseconds, **told}
 
     def entry(
@@ -117,6 +140,7 @@ class Attempt:
     ) -> Entry:
         tool = self._known
         sensitivity = tool.sensitivity if tool else None
+        replayed = verb == "repeated" and payload.get("status") in ("succeeded", "failed")
         return Entry(
             self.actor,
             f"call.{verb}",
@@ -129,8 +153,7 @@ class Attempt:
             source_versions=evidence.source_versions if evidence else (),
             sensitivity=evidence.sensitivity if evidence and evidence.sensitivity else sensitivity,
             ceiling=None if verb == "denied" else self._unchecked_ceiling(),
-            releases_result="result" in payload
-            or (verb == "repeated" and payload["status"] in ("succeeded", "failed")),
+            releases_result="result" in payload or replayed,
         )
 
     def _unchecked_ceiling(self) -> int | None:

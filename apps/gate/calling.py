@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from apps.connectors import health
 from apps.connectors.bound import BoundTool
-from apps.core import sql
+from apps.core import jsontext, sql
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
 from apps.core.registry import Builtin, Tool
-from apps.gate import builtins, holding, limits
+from apps.gate import builtins, holding, limits, releasing
 from apps.gate.attempts import Attempt, Done, Held, Request
 from apps.grants import budgets, ceilings, policy
 from apps.grants.decision import Verdict, decide
@@ -24,6 +24,8 @@ from apps.ledger import tracing
 from apps.ledger.recording import PolicyChanged
 
 MOST_DECISIONS = 20
+LARGEST_MASKED_IN_LOOP = 64_000
+"""A larger result is masked in a thread, so that other calls go on meanwhile."""
 
 
 def call(actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None) -> Done | Held:
@@ -63,7 +65,11 @@ async def confirm(actor: Actor) -> Actor:
 async def offered_tools(actor: Actor) -> list[Tool]:
     """What a confirmed actor may call, or ask to."""
     rules, now = await _policy_for(actor), timezone.now()
-    return [tool for _, tool in sorted(rules.tools.items()) if decide(rules, actor, tool, now).verdict != Verdict.DENY]
+    return [
+        releasing.as_offered(tool, rules.sensitive_fields(actor, tool, now)) if isinstance(tool, BoundTool) else tool
+        for _, tool in sorted(rules.tools.items())
+        if decide(rules, actor, tool, now).verdict != Verdict.DENY
+    ]
 
 
 async def _policy_for(actor: Actor) -> policy.Policy:
@@ -139,7 +145,9 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
         if isinstance(failure, UpstreamDown | UpstreamAuth):
             await in_thread(health.observe, tool.link.connector_id, failure.detail)
         raise failure from None
-    result, evidence = attempt.release(answer.result), answer.evidence
+    is_large = len(jsontext.dumps(answer.result)) > LARGEST_MASKED_IN_LOOP
+    result = await asyncio.to_thread(attempt.release, answer.result) if is_large else attempt.release(answer.result)
+    evidence = answer.evidence
     recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result)
     await attempt.entry("failed" if result.get("isError") else "succeeded", recorded, evidence).arecord()
     return Done(attempt.request.call_id, result, from_connector=True)

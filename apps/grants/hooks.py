@@ -1,13 +1,23 @@
+from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
+from apps.connectors.bound import load_tools
+from apps.core import concerns
 from apps.core.actor import EVERYONE, Actor, Capability
-from apps.grants.models import Grant
+from apps.core.concerns import Concern
+from apps.grants.models import Grant, WriteSuspension
+from apps.grants.rules import Mention, Rule
 from apps.identity import workspaces
+from apps.identity.models import Principal
 from apps.ledger import changes
+from apps.ledger.recording import PHRASES
+
+PHRASES |= {"writes.suspended": "suspended all writes", "writes.resumed": "resumed writes"}
 
 
 @workspaces.furnishers.append
@@ -20,3 +30,26 @@ def protect_named_policy(instance: Any, **_: Any) -> None:
     """What a foreign key would do, if one could point there."""
     if grant := Grant.objects.filter(approval_policy_id=instance.pk).first():
         raise ValidationError(f"The grant {grant} still uses this policy.")
+
+
+@concerns.finders.append
+def find_suspended_writes(workspace_id: UUID) -> Iterator[Concern]:
+    by = WriteSuspension.objects.filter(pk=workspace_id).values("by")
+    for admin in Principal.objects.filter(workspace_id=workspace_id, name__in=by):
+        yield Concern(admin, f"{admin.name} has suspended all writes. An admin resumes them under Write switch.")
+
+
+@concerns.finders.append
+def find_tied_policies(workspace_id: UUID) -> Iterator[Concern]:
+    grants = Grant.objects.filter(workspace_id=workspace_id, approval_priority=0).exclude(approval_policy_id=None)
+    tools = [tool for tool in load_tools(workspace_id) if tool.approval_policy_id] if grants else []
+    for grant in grants:
+        rule = Rule.of(grant)
+        for tool in tools:
+            differs = tool.connector_id == grant.connector_id and tool.approval_policy_id != grant.approval_policy_id
+            if differs and tool.capability in grant.scopes and Mention.of(rule, tool).in_allow:
+                yield Concern(
+                    grant,
+                    f"The grant {grant} and the tool {tool.name} name different approval policies, so its calls are "
+                    "refused. Raise the grant's approval priority, or take its policy off.",
+                )

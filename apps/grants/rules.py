@@ -15,8 +15,8 @@ from apps.grants.models import Grant
 
 
 class Effect(StrEnum):
-    ALLOWS = "allows"
     DENIES = "denies"
+    ALLOWS = "allows"
     UNMET = "unmet"
     """It would allow the call, but a condition fails."""
     UNCLEAR = "unclear"

@@ -12,7 +12,7 @@ from uuid_utils import uuid7
 from apps.core import jsontext, sql
 from apps.core.actor import Actor
 from apps.ledger import proofs, tracing
-from apps.ledger.redaction import redact
+from apps.ledger.redaction import redact_payload
 
 _APPEND = """
     INSERT INTO ledger_event
@@ -89,7 +89,7 @@ class Entry:
 
     def _parameters(self, guarded: bool) -> dict[str, Any]:
         actor, span = self.actor, tracing.current()
-        payload, salt = jsontext.dumps(redact(self.payload)), os.urandom(16).hex()
+        payload, salt = jsontext.dumps(redact_payload(self.payload)), os.urandom(16).hex()
         covered = proofs.plain(
             {
                 "id": str(uuid7()),

@@ -124,6 +124,12 @@ def test_one_policy_replaces_another_only_by_priority(policies, strictness):
     assert "amount is missing" in policies.call("bot", "shop_refund", order="A-1").json()["detail"]
 
 
+def test_a_tie_with_a_tools_policy_is_a_warning_when_it_is_applied(policies):
+    policies.apply(connectors=[{"name": "shop", "tools": {"refund": {"approval_policy": "strict"}}}])
+    assert "different approval policies" in str(policies.apply(grants=[grant("small", approval_policy="lax")]).warnings)
+    assert "different" not in str(policies.apply(grants=[{"name": "small", "approval_priority": 1}]).warnings)
+
+
 def test_a_policy_that_only_may_apply_never_spares_the_person(policies):
     policies.apply(grants=[grant("small", approval_policy="lax", conditions=["amount < 50"])])
     bot = policies.actor("bot")

@@ -1,0 +1,77 @@
+"""How a credential is recognised: by the name of its field, or by its shape."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from apps.core import jsontext
+
+MASK = "[redacted]"
+SHORTEST_PIN = 1000
+
+_SECRET_NAME = re.compile(
+    r"(password|passwd|passphrase|secret|(api|private|secret|secretaccess)key"
+    r"|(access|refresh|auth|api|session|bearer|^id)token)$"
+)
+# These also name ordinary things, such as a word of a text or a card payment's status.
+_DOUBTFUL_NAME = re.compile(r"(authorization|cookie|^token)$")
+_OPAQUE = re.compile(r"(?=.{8})(?:.*[0-9=]|\S{20}|(?i:basic|bearer|token) )")
+
+_SHAPE = re.compile(
+    r"""
+      \b(?: ctx_[\w-]{40,}                                 # Cortex
+          | (?:gh[pousr]_|github_pat_|glpat-)[\w-]{20,}    # GitHub, GitLab
+          | xox[abeprs]-[\w-]{10,}                         # Slack
+          | [sr]k[-_](?:live_|test_|ant-|proj-)[\w-]{16,}  # Stripe and model providers
+          | sk-[A-Za-z0-9]{32,}
+          | (?<![+/])(?:AKIA|ASIA)[0-9A-Z]{16}\b           # AWS; after + or /, it is a chance run of base64
+          | (?<![+/])AIza[\w-]{35}                         # Google
+          | (?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*        # JSON web tokens
+      )
+    | (?<=\bBearer\ )(?![a-z-]++(?![\w~+/=]))[\w.~+/=-]{16,}
+    | -----BEGIN[A-Z ]{1,20}PRIVATE\ KEY-----[\s\S]*?(?:-----END[A-Z ]{1,20}PRIVATE\ KEY-----|\Z)
+    | \A[A-Za-z0-9+/=\s]*+-----END[A-Z ]{1,20}PRIVATE\ KEY-----  # a passage that begins inside a key
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_URL_PASSWORD = re.compile(r'(://[^\s/:@"]*+:)[^\s/@"]++(?=@)')
+_VARIABLE = re.compile(
+    r"""^((?:export )?[A-Z0-9_]{0,64}(?:PASSWORD|SECRET|(?:API|SECRET|ACCESS)_KEY|TOKEN)=["']?)"""
+    r"""(?![$<{])[^\s"'(\[]{4,}+(?![(\[])""",
+    re.MULTILINE,
+)
+_JSON_MEMBER = re.compile(r'("([\w-]{1,64}+)"\s{0,8}+:\s{0,8}+)"((?:[^"\\]|\\.)*+)"')
+# Whatever the patterns above find contains one of these, and looking for them is many times quicker.
+_HINTS = (
+    *("passw", "passphrase", "secret", "key", "token", "authorization", "cookie", "bearer ", "://"),
+    *("ctx_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "akia", "asia", "aiza", "eyj"),
+    *("sk-", "sk_", "rk-", "rk_"),
+)
+
+
+def may_be_in(value: Any) -> bool:
+    text = (value if isinstance(value, str) else jsontext.dumps(value)).lower()
+    return any(map(text.__contains__, _HINTS))
+
+
+def mask_text(text: str) -> str:
+    text = _VARIABLE.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", _SHAPE.sub(MASK, text)))
+    return _JSON_MEMBER.sub(lambda found: f'{found[1]}"{MASK}"' if holds_secret(found[2], found[3]) else found[0], text)
+
+
+def holds_secret(name: str, value: Any) -> bool:
+    name = plain(name[-64:])
+    if _SECRET_NAME.search(name):
+        return value >= SHORTEST_PIN if isinstance(value, int | float) else bool(value)
+    texts = value if isinstance(value, list) else [value]
+    return bool(_DOUBTFUL_NAME.search(name)) and any(isinstance(text, str) and _OPAQUE.match(text) for text in texts)
+
+
+def may_name_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(plain(name[-64:])))
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """The same for `date_of_birth`, `dateOfBirth` and `Date of birth`."""
+    return re.sub(r"[^\w*]|_", "", name.casefold())
