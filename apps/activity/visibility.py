@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from apps.connectors.credentials import PERSONAL
 from apps.connectors.models import Connector
 from apps.core.actor import Actor, Role
 from apps.ledger.models import Event
@@ -32,7 +33,10 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
             and (event.sensitivity or 0) <= actor.clearance
             and versions.issuperset(event.source_versions or ())
         )
-        hidden: tuple[str, ...] = () if reads and (own or oversees) else RETURNED if own else ASKED + RETURNED
+        personal = (event.acted_as or "").startswith(PERSONAL)
+        hidden: tuple[str, ...] = ASKED + RETURNED
+        if own or (reads and oversees):
+            hidden = () if reads and (own or not personal) else RETURNED
         return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}
 
     return {event.pk: shown(event) for event in events}

@@ -6,12 +6,11 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Coalesce, Now
 
 from apps.adapters.models import Sync
-from apps.connectors.models import Connector
+from apps.connectors.models import RETRY_AFTER, Connector, HealthCheck
 from apps.core import jobs
 from apps.core.actor import Actor, Surface
 from apps.core.errors import Conflict
 
-RETRY_AFTER = timedelta(minutes=1)
 KEPT_FOR = timedelta(days=30)
 
 
@@ -41,11 +40,12 @@ def sweep() -> None:
     unfinished = Exists(Sync.objects.filter(connector=OuterRef("pk"), finished_at=None))
     connectors = Connector.objects.alias(unfinished=unfinished, last=Coalesce("checked_at", "created_at"))
     due = Q(last__lte=Now() - F("sync_every")) | Q(health=Connector.Health.DOWN, last__lte=Now() - RETRY_AFTER)
-    for connector in connectors.filter(due, unfinished=False, enabled=True):
+    for connector in connectors.filter(due, unfinished=False, enabled=True).exclude(backoff_until__gt=Now()):
         enqueue(connector)
     for connector in connectors.filter(unfinished=True):
         _wake(connector)
     Sync.objects.filter(created_at__lt=Now() - KEPT_FOR, finished_at__isnull=False).delete()
+    HealthCheck.objects.filter(last_seen_at__lt=Now() - KEPT_FOR).delete()
 
 
 def _wake(connector: Connector) -> None:

@@ -1,23 +1,21 @@
 """Runs a connector's syncs. Progress commits in batches, so one that was cut off resumes where it stopped."""
 
-import asyncio
 import logging
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
 from apps.adapters.models import Sync
-from apps.connectors import catalog, health
+from apps.adapters.probing import discover_tools, reaching
+from apps.connectors import health
 from apps.connectors.kinds import Link, Listed
 from apps.connectors.models import Connector
 from apps.core import sql
 from apps.core.actor import Actor
-from apps.core.concurrency import wait_for
-from apps.core.errors import CortexError, Timeout, UpstreamDown
+from apps.core.errors import CortexError, RateLimited, UpstreamDown
 from apps.core.text import storable
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
@@ -30,7 +28,6 @@ BATCH_ITEMS = 100
 BATCH_CHARACTERS = 4_000_000
 MOST_FAILURES_LISTED = 1000
 MOST_ATTEMPTS = 5
-LISTING_SECONDS = 30
 
 
 def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
@@ -43,32 +40,30 @@ def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
 
 
 def _run(sync: Sync) -> None:
-    connector, error = sync.connector, ""
+    connector, error, limited = sync.connector, "", False
     sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0)
     try:
         if sync.attempts > MOST_ATTEMPTS:
             raise UpstreamDown(f"The sync was cut off {MOST_ATTEMPTS} times, so it was given up.")
-        if connector.kind.has_tools:
-            _sync_tools(sync, connector)
-        if connector.kind.has_documents:
-            _sync_documents(sync, connector)
+        with reaching(connector):
+            if connector.kind.has_tools:
+                _sync_tools(sync, connector)
+            if connector.kind.has_documents:
+                _sync_documents(sync, connector)
     except CortexError as failure:
-        error = storable(failure.detail)
+        error, limited = storable(failure.detail), isinstance(failure, RateLimited)
     except Exception:
         logger.exception("The sync of %s failed", connector)
         error = "An unexpected error stopped the sync. The server's log has the details."
     with transaction.atomic():
-        health.observe(connector.pk, error)
+        if not limited:  # which leaves it due, for when the back-off ends
+            health.observe(connector.pk, error)
         status = Sync.Status.FAILED if error else Sync.Status.SUCCEEDED
         sync.note(status=status, error=error, finished_at=timezone.now())
         counts = {"added": sync.added, "updated": sync.updated, "removed": sync.removed}
         if any(counts.values()):
             payload = {"name": connector.name, **counts, "failed": len(sync.failed), "problem": error}
             Entry(Actor.system(sync.workspace_id), f"sync.{status}", payload, sync.pk, connector.pk).record()
-
-
-def discover_tools(connector: Connector) -> catalog.Discovery:
-    return catalog.reconcile(connector, wait_for(_list_tools(connector, connector.link)))
 
 
 def _sync_tools(sync: Sync, connector: Connector) -> None:
@@ -79,24 +74,19 @@ def _sync_tools(sync: Sync, connector: Connector) -> None:
     sync.note(added=len(found.added), updated=len(found.updated), removed=len(found.removed), failed=failed)
 
 
-async def _list_tools(connector: Connector, link: Link) -> list[Any]:
-    try:
-        return await asyncio.wait_for(connector.kind.driver.list_tools(link), LISTING_SECONDS)
-    except TimeoutError:
-        raise Timeout(f"{connector} did not list its tools within {LISTING_SECONDS} s.") from None
-
-
 def _sync_documents(sync: Sync, connector: Connector) -> None:
     markers = dict(connector.sources.filter(removed_at=None).values_list("external_id", "marker"))
-    listed = {item.external_id: item for item in connector.kind.driver.list_documents(connector.link)}
+    listing, reading = connector.link, connector.link  # each with its own copy of the cursors
+    listed = {item.external_id: item for item in connector.kind.driver.list_documents(listing)}
     if markers and not listed:
         raise UpstreamDown(f"{connector} lists nothing, as an unmounted folder would, so nothing was removed.")
     changed = [item for name, item in listed.items() if markers.get(name) != item.marker]
     sync.note(total=len(changed))
-    for readings in _read_in_batches(connector, changed):
+    for readings in _read_in_batches(connector, reading, changed):
         failures = [{"external_id": r.item.external_id, "reason": storable(r.problem)} for r in readings if r.problem]
         with transaction.atomic():
             counts = publishing.publish(connector, readings, sync.pk)
+            _keep_cursors(connector, reading.cursors)
             sync.note(
                 done=sync.done + len(readings),
                 added=sync.added + counts.added,
@@ -107,19 +97,30 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
     while batch := list(islice(gone, BATCH_ITEMS)):
         with transaction.atomic():
             sync.note(removed=sync.removed + publishing.withdraw(connector, batch))
+    advanced = {name: value for name, value in listing.cursors.items() if connector.cursors.get(name) != value}
+    dropped = connector.cursors.keys() - listing.cursors.keys()
+    _keep_cursors(connector, {name: value for name, value in reading.cursors.items() if name not in dropped} | advanced)
     sync.note(status=Sync.Status.INDEXING, done=0, total=0)
     for subscriber in publishing.subscribers:
         if warning := subscriber.catch_up(connector.pk, lambda done, total: sync.note(done=done, total=total)):
             sync.note(warning=warning)
 
 
-def _read_in_batches(connector: Connector, items: list[Listed]) -> Iterator[list[Reading]]:
-    driver, link = connector.kind.driver, connector.link
+def _keep_cursors(connector: Connector, cursors: dict[str, str]) -> None:
+    """Unless the settings changed during the sync, since these belong to the old ones."""
+    Connector.objects.filter(pk=connector.pk, config=connector.config).exclude(cursors=cursors).update(cursors=cursors)
+
+
+def _read_in_batches(connector: Connector, link: Link, items: list[Listed]) -> Iterator[list[Reading]]:
+    driver = connector.kind.driver
     batch: list[Reading] = []
     characters = 0
     for item in items:
         try:
             document = driver.read_document(link, item.external_id)
+        except RateLimited:
+            yield batch
+            raise
         except CortexError as failure:
             batch.append(Reading(item, problem=failure.detail))
         else:

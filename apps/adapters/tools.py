@@ -2,25 +2,31 @@ from uuid import UUID
 
 from pydantic import Field
 
-from apps.adapters import scheduling
-from apps.connectors.models import Connector
+from apps.adapters import probing, scheduling
+from apps.connectors import checks
+from apps.connectors.lookup import ConnectorName, named
 from apps.core.actor import MANAGERS, Actor, Capability
-from apps.core.errors import NotFound
-from apps.core.registry import Input, Output, tool
-
-
-class SyncRequest(Input):
-    connector: str = Field(description="Its name.", max_length=100)
+from apps.core.registry import Output, tool
 
 
 class SyncQueued(Output):
     sync_id: UUID = Field(description="Follow it at /api/v1/syncs/ID/.")
 
 
+class Tested(Output):
+    works: bool
+    problem: str
+    checks: list[checks.Finding]
+
+
 @tool(Capability.WRITE, roles=MANAGERS)
-def connector_sync(actor: Actor, arguments: SyncRequest) -> SyncQueued:
+def connector_sync(actor: Actor, arguments: ConnectorName) -> SyncQueued:
     """Start reading a connector's documents and tools again."""
-    connector = Connector.objects.filter(workspace_id=actor.workspace_id, name=arguments.connector).first()
-    if connector is None:
-        raise NotFound(f"There is no connector named {arguments.connector!r}.")
-    return SyncQueued(sync_id=scheduling.request(connector).pk)
+    return SyncQueued(sync_id=scheduling.request(named(actor, arguments)).pk)
+
+
+@tool(Capability.WRITE, roles=MANAGERS)
+def connector_test(actor: Actor, arguments: ConnectorName) -> Tested:
+    """Reach a connector's system now, with its credential, and list its tools. It calls none of them."""
+    problem = probing.test(named(actor, arguments))
+    return Tested(works=not problem, problem=problem, checks=checks.run(named(actor, arguments)))

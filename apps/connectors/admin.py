@@ -1,18 +1,21 @@
-import difflib
 from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.shortcuts import redirect
 
-from apps.connectors import catalog, config_forms
+from apps.connectors import catalog, checks, config_forms, linking, review
 from apps.connectors.kinds import KINDS, Kind
-from apps.connectors.models import Connector, ToolBinding
+from apps.connectors.models import OAUTH_FIELDS, Connector, ToolBinding
 from apps.core.actor import Actor
 from apps.gate import calling
 from apps.web import navigation
+from apps.web.members import actor_of
 from apps.web.model_admin import RecordAdmin, link_column, status_column
 from apps.web.pages import page
-from apps.web.templatetags.cortex import raw_json
+from apps.web.templatetags.cortex import admin_url
+
+MOST_LISTED = 20
 
 
 @admin.register(Connector)
@@ -24,10 +27,12 @@ class ConnectorAdmin(RecordAdmin):
         "sensitivity",
         status_column("health"),
         "synced_at",
+        "next_sync",
         "enabled",
     ]
     list_filter = ["type", "health", "sensitivity", "enabled"]
     search_fields = ["name", "description"]
+    change_form_template = "connectors/connector.html"
     panel = "connectors/connector_panel.html"
     next_step = "Add a folder of documents or an MCP server, and say who may read from it."
 
@@ -36,11 +41,29 @@ class ConnectorAdmin(RecordAdmin):
             return page(request, "connectors/choose_type.html", "Add a connector", kinds=KINDS.values())
         return super().add_view(request, form_url, extra_context)
 
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         kind = _kind(request, obj)
         settings = list(config_forms.fields_for(kind.config, {})) if self.has_change_permission(request) else []
-        secret = ["secret"] if kind.takes_secret else []
-        return ["name", "description", *settings, *secret, "readers", "sensitivity", "ceiling", "sync_every", "enabled"]
+        switches = ["reads_enabled", "writes_enabled"] if kind.has_tools and not kind.own_tools else []
+        folded = [] if (obj and obj.uses_oauth) else ["collapse"]
+        credentials = [
+            ("Credential", {"fields": ["auth_mode", "secret"]}),
+            ("OAuth", {"fields": OAUTH_FIELDS, "classes": folded}),
+        ]
+        return [
+            (None, {"fields": ["name", "description", *settings, "owner"]}),
+            *(credentials if kind.takes_secret else []),
+            ("Access", {"fields": ["readers", "sensitivity", "ceiling"]}),
+            ("Running", {"fields": ["sync_every", "enabled", *switches]}),
+        ]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"owner": actor_of(request).principal.id}
+
+    def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> Any:
+        """Stays on the connector, whose page shows the next step."""
+        answer = super().response_add(request, obj, post_url_continue)
+        return redirect(admin_url(obj)) if "_save" in request.POST else answer
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         declared = config_forms.fields_for(_kind(request, obj).config, obj.config if obj else {})
@@ -58,17 +81,40 @@ class ConnectorAdmin(RecordAdmin):
     def kind_label(self, row: Connector) -> str:
         return row.kind.label
 
+    def next_sync(self, row: Any) -> Any:
+        return row.due
+
+    def present(self, actor: Actor, rows: list[Any]) -> None:
+        for row in rows:
+            row.due = row.next_sync_at  # while its cadence is still a length of time
+        super().present(actor, rows)
+
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
+        saved: Any = Connector.objects.get(pk=row.pk)  # whatever a refused form holds
+        tools = list(saved.tools.all())
         return {
-            "address": Connector.objects.get(pk=row.pk).settings.address,  # as saved, whatever a refused form holds
-            "tools": row.tools.all(),
-            "syncs": row.syncs.all()[:5],
-            "grants": row.grants.all()[:50],
-            "source_count": row.sources.filter(removed_at=None).count(),
+            "saved": saved,
+            "tools": tools[:MOST_LISTED],
+            "tool_count": len(tools),
+            "waiting": sum(tool.awaits_review for tool in tools),
+            "reviewed": saved.kind.own_tools or any(tool.version > 1 for tool in tools),
+            "syncs": saved.syncs.all()[:5],
+            "grants": saved.grants.all()[:MOST_LISTED],
+            "source_count": saved.sources.filter(removed_at=None).count(),
+            "findings": checks.run(saved),
+            "history": saved.checks.all()[:10],
+            "redirect_uri": linking.redirect_uri(saved),
+            "account_count": saved.accounts.count() if saved.is_personal else 0,
         }
 
     def buttons(self, actor: Actor, row: Any) -> dict[str, str]:
-        return {"sync": "Sync now"} if row.may_be_changed_by(actor) else {}
+        return {"test": "Test", "sync": "Sync now"} if row.may_be_changed_by(actor) else {}
+
+    def do_test(self, request: HttpRequest, actor: Actor, row: Connector) -> None:
+        if problem := calling.read(actor, "connector_test", {"connector": row.name})["problem"]:
+            self.message_user(request, problem, "error")
+        else:
+            self.message_user(request, f"{row} answers.", "success")
 
     def do_sync(self, request: HttpRequest, actor: Actor, row: Connector) -> None:
         calling.call(actor, "connector_sync", {"connector": row.name})
@@ -88,7 +134,7 @@ class BindingAdmin(RecordAdmin):
     list_select_related = ["connector"]
     search_fields = ["name", "upstream_name"]
     fields = [
-        *["connector", "upstream_name", "capability", "approval_policy_id", "sensitivity"],
+        *["connector", "upstream_name", "capability", "source_types", "approval_policy_id", "sensitivity"],
         *["timeout_seconds", "idempotent", "enabled", "summary", "context_tool", "context_arguments"],
     ]
     panel = "connectors/binding_panel.html"
@@ -98,13 +144,10 @@ class BindingAdmin(RecordAdmin):
         return False
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
-        if row.status != "changed":
-            return {}
-        before, after = (raw_json(definition).splitlines() for definition in (row.accepted, row.offered))
-        return {"difference": list(difflib.unified_diff(before, after, lineterm=""))[3:]}
+        return {"difference": review.difference(row)}
 
     def buttons(self, actor: Actor, row: Any) -> dict[str, str]:
-        reviewable = row.status in {"new", "changed"} and row.may_be_changed_by(actor)
+        reviewable = row.awaits_review and row.may_be_changed_by(actor)
         return {"accept": "Accept this definition"} if reviewable else {}
 
     def do_accept(self, request: HttpRequest, actor: Actor, row: ToolBinding) -> None:

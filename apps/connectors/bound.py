@@ -9,11 +9,13 @@ from uuid import UUID
 
 import jsonschema_rs
 
+from apps.connectors import backoff, credentials, health
 from apps.connectors.kinds import Answer, Invocation, Kind, Link
 from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
 from apps.core.actor import Actor, Capability
-from apps.core.errors import Invalid, Timeout
+from apps.core.concurrency import in_thread
+from apps.core.errors import Denied, Invalid, RateLimited, Timeout, UpstreamAuth
 from apps.core.registry import Tool
 
 MOST_ERRORS = 10
@@ -40,6 +42,8 @@ class BoundTool(Tool):
     context_tool: str
     """By its upstream name."""
     context_arguments: tuple[str, ...]
+    backoff_until: float
+    """As it was known when the tools were loaded."""
     withheld: str | None
     """Why nobody may call it at present."""
 
@@ -76,18 +80,33 @@ class BoundTool(Tool):
 
     def withheld_from(self, actor: Actor) -> str | None:
         """Why the actor cannot call it at present, whatever it has been granted."""
-        return self.withheld
+        return self.withheld or credentials.missing_for(self.link, actor)
 
     def identity_for(self, actor: Actor) -> str | None:
         """Who the upstream takes the actor to be."""
-        return f"secret:{self.link.secret.name}" if self.link.secret else None
+        return credentials.identity_for(self.link, actor)
 
     async def invoke(self, actor: Actor, arguments: dict[str, Any], effect_key: str | None = None) -> Answer:
+        link, holder = self.link, credentials.holder_for(self.link, actor)
+        seconds = backoff.remaining(link, holder, self.backoff_until)
+        if seconds > (self.timeout_seconds / 2 if effect_key else 0):
+            raise backoff.refusal(link.name, seconds)
         try:
             async with asyncio.timeout(self.timeout_seconds):
-                return await self.kind.driver.call_tool(
-                    self.link, Invocation(actor, self.upstream, arguments, effect_key)
-                )
+                if seconds:
+                    await asyncio.sleep(seconds)  # rather than waste an approval
+                return await self.kind.driver.call_tool(link, Invocation(actor, self.upstream, arguments, effect_key))
+        except RateLimited as limit:
+            seconds = backoff.begin(link, holder, limit)
+            if not link.is_personal:
+                await in_thread(health.note_rate_limit, link.connector_id, seconds)
+            raise backoff.refusal(link.name, seconds) from None
+        except UpstreamAuth as refusal:
+            await credentials.distrust(link, actor)
+            if link.is_personal:  # one person's trouble says nothing of the connector's health
+                raise Denied(f"{refusal.detail} Link your account again at {credentials.accounts_url()}") from None
+            await in_thread(health.note_refusal, link.connector_id)
+            raise
         except TimeoutError:
             raise Timeout(f"{self.link.name} did not answer within {self.timeout_seconds} s.") from None
 
@@ -100,7 +119,11 @@ def compile_schema(schema: Any) -> jsonschema_rs.Validator:
 def load_tools(workspace_id: UUID) -> list[BoundTool]:
     connectors = Connector.objects.filter(workspace_id=workspace_id).select_related("secret")
     shared = {connector.pk: (connector, connector.link, frozenset(connector.readers)) for connector in connectors}
-    bindings = ToolBinding.objects.filter(connector__in=list(shared))
+    bindings = list(ToolBinding.objects.filter(connector__in=list(shared)))
+    reads = {(tool.connector_id, tool.upstream_name) for tool in bindings if tool.capability == Capability.READ}
+    for binding in bindings:
+        if (binding.connector_id, binding.context_tool) not in reads:
+            binding.context_tool = ""  # Cortex runs it unasked, so only while it is a read
     return [_bind(binding, *shared[binding.connector_id]) for binding in bindings]
 
 
@@ -122,5 +145,14 @@ def _bind(binding: ToolBinding, connector: Connector, link: Link, readers: froze
         summary=binding.summary,
         context_tool=binding.context_tool,
         context_arguments=tuple(binding.context_arguments),
-        withheld=WITHHELD.get(binding.status) if connector.enabled else f"{connector.name} is switched off.",
+        backoff_until=connector.backoff_until.timestamp() if connector.backoff_until else 0,
+        withheld=_switched_off(connector, binding) or WITHHELD.get(binding.status),
     )
+
+
+def _switched_off(connector: Connector, binding: ToolBinding) -> str | None:
+    if not connector.enabled:
+        return f"{connector.name} is switched off."
+    if binding.capability == Capability.READ:
+        return None if connector.reads_enabled else f"Reads from {connector.name} are switched off."
+    return None if connector.writes_enabled else f"Writes to {connector.name} are switched off."

@@ -4,15 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
 
 from apps.connectors.bound import compile_schema
 from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
-from apps.core.actor import Actor, Capability
+from apps.core.actor import MANAGERS, Actor, Capability
 from apps.core.errors import Conflict, Invalid
 from apps.core.text import storable
+from apps.identity.models import Principal
 from apps.ledger import changes
 from apps.ledger.recording import Entry
+from apps.notices.sending import notify
 
 PINNED = ("name", "title", "description", "inputSchema", "outputSchema", "annotations")
 LARGEST_DEFINITION = 200_000
@@ -57,12 +61,25 @@ def reconcile(connector: Connector, listed: list[Any]) -> Discovery:
         }
         actor = Actor.system(connector.workspace_id)
         Entry(actor, "connector.tools_changed", summary, connector.pk, connector.pk).record()
+        if not (first_listing or connector.kind.own_tools):
+            _tell_owner(connector, found)
     return found
+
+
+def _tell_owner(connector: Connector, found: Discovery) -> None:
+    offered = connector.tools.filter(upstream_name__in=found.added + found.updated)
+    if count := sum(binding.awaits_review for binding in offered):
+        members = Principal.objects.filter(workspace_id=connector.workspace_id, suspended=False)
+        owner = members.filter(pk=connector.owner_id) if connector.owner_id else None
+        told = owner or members.filter(roles__overlap=sorted(MANAGERS))
+        subject = f"{connector} has {count} new or changed tool{pluralize(count)} to review"
+        path = reverse("review_tools", args=[connector.pk])
+        notify(connector.workspace_id, [person.pk for person in told], "connector.review", subject, path)
 
 
 def accept(actor: Actor, binding: ToolBinding, reviewed_version: int) -> None:
     """Pins the definition that the reviewer saw, and no later one."""
-    if binding.status not in {"new", "changed"}:
+    if not binding.awaits_review:
         raise Invalid(f"{binding} has no definition that waits for review.")
     if binding.version != reviewed_version:
         raise Conflict(f"{binding} has changed since you read it. Review it again.")

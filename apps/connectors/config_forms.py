@@ -72,7 +72,8 @@ def _field(name: str, info: FieldInfo, saved: dict[str, Any]) -> forms.Field:
     annotation = _without_none(info.annotation)
     shape = get_origin(annotation) or annotation
     if shape is bool:
-        return forms.BooleanField(widget=widgets.UnfoldBooleanSwitchWidget, **options | {"required": False})
+        options["required"] = False
+        return forms.BooleanField(widget=widgets.UnfoldBooleanSwitchWidget, **options)
     if shape is int:
         return forms.IntegerField(widget=widgets.UnfoldAdminIntegerFieldWidget, **options)
     if shape is Literal:

@@ -11,6 +11,8 @@ PHRASES |= {
     "connector.healthy": "found {name} healthy",
     "connector.down": "found {name} down",
     "connector.tools_changed": "found new or changed tools on {name}",
+    "linked_account.linked": "linked their account at {name}",
+    "linked_account.unlinked": "unlinked an account at {name}",
 }
 
 
@@ -22,6 +24,11 @@ def find_unusable(workspace_id: UUID) -> Iterator[Concern]:
             yield Concern(connector, f"The connector {connector} has no readers, so nobody can use it.")
         if connector.secret and not connector.secret.has_value:
             yield Concern(connector.secret, f"The secret {connector.secret} has no value. Run `cortex secret set`.")
+        if not connector.secret and connector.auth_mode in {
+            Connector.AuthMode.API_KEY,
+            Connector.AuthMode.OAUTH_SERVICE,
+        }:
+            yield Concern(connector, f"The connector {connector} has no secret to authenticate with.")
         if connector.health == Connector.Health.DOWN:
             yield Concern(connector, f"The connector {connector} is down. {connector.problem}")
     for binding in ToolBinding.objects.filter(connector__in=connectors.exclude(synced_at=None), enabled=True):

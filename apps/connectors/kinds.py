@@ -41,6 +41,19 @@ class Config(Input):
         """Raises `Denied` if only the operator may choose this address."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class OAuthClient:
+    id: str
+    secret: Secret | None = field(repr=False)
+    token_url: str
+    trusted: bool
+    scope: str
+    resource: str
+    accounts: Mapping[UUID, UUID] | None
+    """Linked accounts by person, or None if Cortex calls as a service."""
+    owner_id: UUID | None
+
+
 @dataclass(frozen=True)
 class Link:
     """All that a driver needs to reach a connector's system."""
@@ -52,6 +65,14 @@ class Link:
     secret: Secret | None = field(repr=False)
     secrets: Mapping[str, Secret] = field(repr=False)
     """Those of `Config.secret_names`."""
+    oauth: OAuthClient | None = None
+    cursors: dict[str, str] = field(default_factory=dict)
+    """A driver's own notes between syncs. Those set in reading a document commit with its batch, and those set in
+    listing once all that was listed is stored."""
+
+    @property
+    def is_personal(self) -> bool:
+        return self.oauth is not None and self.oauth.accounts is not None
 
 
 @dataclass(frozen=True, slots=True)

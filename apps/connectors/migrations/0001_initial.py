@@ -7,6 +7,7 @@ import pgtrigger.compiler
 import pgtrigger.migrations
 from django.db import migrations, models
 
+import apps.connectors.models.connector
 import apps.core.fields
 
 
@@ -14,7 +15,8 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("core", "0001_initial"),
+        ("core", "0002_exposure"),
+        ("identity", "0001_initial"),
     ]
 
     operations = [
@@ -68,15 +70,64 @@ class Migration(migrations.Migration):
                 (
                     "auth_mode",
                     models.CharField(
-                        choices=[("api_key", "API key"), ("oauth_user", "OAuth, each person's own account")],
-                        default="api_key",
+                        choices=[
+                            ("none", "none"),
+                            ("api_key", "API key"),
+                            ("oauth_service", "OAuth, as a service"),
+                            ("oauth_user", "OAuth, each person's own account"),
+                        ],
+                        default="none",
                         max_length=20,
                         verbose_name="authentication",
+                    ),
+                ),
+                ("client_id", models.CharField(blank=True, max_length=500, verbose_name="client ID")),
+                (
+                    "token_url",
+                    models.CharField(
+                        blank=True,
+                        max_length=2000,
+                        validators=[apps.connectors.models.connector.validate_endpoint],
+                        verbose_name="token URL",
+                    ),
+                ),
+                (
+                    "authorization_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Where each person signs in to link their own account.",
+                        max_length=2000,
+                        validators=[apps.connectors.models.connector.validate_endpoint],
+                        verbose_name="authorization URL",
+                    ),
+                ),
+                (
+                    "scopes",
+                    apps.core.fields.TextListField(
+                        base_field=models.TextField(),
+                        blank=True,
+                        default=list,
+                        help_text="The OAuth scopes to ask for.",
+                        size=None,
                     ),
                 ),
                 (
                     "enabled",
                     models.BooleanField(default=True, help_text="When off, it is not synced, searched or called."),
+                ),
+                (
+                    "reads_enabled",
+                    models.BooleanField(
+                        default=True, help_text="When off, its read tools are refused.", verbose_name="allow reads"
+                    ),
+                ),
+                (
+                    "writes_enabled",
+                    models.BooleanField(
+                        default=True,
+                        help_text="When off, its other tools are refused, approved calls too.",
+                        verbose_name="allow writes",
+                    ),
                 ),
                 (
                     "sync_every",
@@ -90,6 +141,13 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, editable=False, verbose_name="address chosen by the operator"),
                 ),
                 (
+                    "token_url_trusted",
+                    models.BooleanField(default=False, editable=False, verbose_name="token URL chosen by the operator"),
+                ),
+                ("cursors", models.JSONField(default=dict, editable=False)),
+                ("credential_refused", models.BooleanField(default=False, editable=False)),
+                ("backoff_until", models.DateTimeField(editable=False, null=True, verbose_name="rate limited until")),
+                (
                     "health",
                     models.CharField(
                         choices=[("unknown", "not checked"), ("healthy", "healthy"), ("down", "down")],
@@ -102,10 +160,22 @@ class Migration(migrations.Migration):
                 ("checked_at", models.DateTimeField(editable=False, null=True, verbose_name="last checked")),
                 ("synced_at", models.DateTimeField(editable=False, null=True, verbose_name="last synced")),
                 (
+                    "owner",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Reviews its tools, and is told when they change. With none, stewards and admins are told.",
+                        limit_choices_to={"kind": "user"},
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="identity.principal",
+                    ),
+                ),
+                (
                     "secret",
                     models.ForeignKey(
                         blank=True,
-                        help_text="The credential to send. Changing the address unbinds it.",
+                        help_text="The API key, or the OAuth client's secret. Changing where it is sent unbinds it.",
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -179,6 +249,16 @@ class Migration(migrations.Migration):
                         choices=[(0, "public"), (1, "internal"), (2, "confidential"), (3, "restricted")],
                         help_text="Counts only if it is above the connector's.",
                         null=True,
+                    ),
+                ),
+                (
+                    "source_types",
+                    apps.core.fields.TextListField(
+                        base_field=models.TextField(),
+                        blank=True,
+                        default=list,
+                        help_text="The kinds of record that it reads or changes, such as order or ticket.",
+                        size=None,
                     ),
                 ),
                 (
@@ -263,6 +343,96 @@ class Migration(migrations.Migration):
                 "verbose_name": "tool",
                 "ordering": ["name"],
             },
+        ),
+        migrations.CreateModel(
+            name="HealthCheck",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("first_seen_at", models.DateTimeField()),
+                ("last_seen_at", models.DateTimeField(db_index=True)),
+                ("findings", models.JSONField(help_text="Each has a check, whether it passed, and a detail.")),
+                (
+                    "connector",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="checks",
+                        to="connectors.connector",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        editable=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="core.workspace",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-first_seen_at"],
+                "indexes": [models.Index(fields=["connector", "first_seen_at"], name="check_by_connector")],
+            },
+        ),
+        migrations.CreateModel(
+            name="LinkedAccount",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="linked")),
+                ("audience", models.TextField(help_text="The connector's, when it was linked.")),
+                ("ciphertext", models.BinaryField()),
+                (
+                    "renewing_until",
+                    models.DateTimeField(help_text="Until then, one process is renewing its tokens.", null=True),
+                ),
+                (
+                    "connector",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="accounts",
+                        to="connectors.connector",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="identity.principal"
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_index=False,
+                        editable=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="core.workspace",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-created_at"],
+                "constraints": [models.UniqueConstraint(fields=("connector", "person"), name="account_once")],
+            },
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="linkedaccount",
+            trigger=pgtrigger.compiler.Trigger(
+                name="raise_policy_counter",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    constraint="CONSTRAINT",
+                    func="\n            IF current_setting('cortex.raised', true) IS DISTINCT FROM\n                    COALESCE(NEW.workspace_id, OLD.workspace_id)::text THEN\n                UPDATE core_policycounter SET value = value + 1\n                WHERE workspace_id = COALESCE(NEW.workspace_id, OLD.workspace_id);\n                PERFORM set_config('cortex.raised', COALESCE(NEW.workspace_id, OLD.workspace_id)::text, true);\n            END IF;\n            RETURN NULL;\n        ",
+                    hash="42fec89d02263705494e9c43ce179967089f17be",
+                    operation='INSERT OR UPDATE OF "audience" OR DELETE',
+                    pgid="pgtrigger_raise_policy_counter_c7551",
+                    table="connectors_linkedaccount",
+                    timing="DEFERRABLE INITIALLY DEFERRED",
+                    when="AFTER",
+                ),
+            ),
         ),
         migrations.AddConstraint(
             model_name="connector",

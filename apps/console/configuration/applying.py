@@ -10,7 +10,7 @@ import pydantic
 from django.db import transaction
 from rest_framework.exceptions import ValidationError
 
-from apps.adapters import scheduling, syncing
+from apps.adapters import probing, scheduling, syncing
 from apps.connectors.api import BindingSerializer
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import Connector
@@ -78,7 +78,7 @@ class _Application:
             syncing.run_pending(connector.pk, wait=True)
             return
         try:
-            syncing.discover_tools(connector)
+            probing.discover_tools(connector)
         except CortexError as failure:
             self.report.warnings.append(f"The tools of {connector} could not be listed. {failure.detail}")
 
@@ -130,12 +130,12 @@ class _Application:
             for name in sorted(config.model_validate(given["config"]).secret_names):
                 self._provide_secret(name)
         self._provide_secret(given.get("secret"))
-        before = row and (row.config, row.secret_id)
+        before, had_secret = row and row.access, row and row.secret_id
         connector = self._store(kind, row, given, fixed)
-        if before and before[1] and not connector.secret_id and given.get("secret", True):
+        if had_secret and not connector.secret_id and given.get("secret", True):
             self.report.warnings.append(f"The address of {connector} changed, so its secret was unbound.")
         self._store_tools(connector, tools)
-        if connector.enabled and (connector.synced_at is None or before != (connector.config, connector.secret_id)):
+        if connector.enabled and (connector.synced_at is None or before != connector.access):
             if connector.kind.has_documents:
                 self.report.unsynced.append(connector.name)
             if connector.kind.has_tools:
@@ -152,7 +152,8 @@ class _Application:
         if not isinstance(tools, dict) or not all(isinstance(given, dict | None) for given in tools.values()):
             raise Invalid("tools must map each tool's name to its settings, as `lookup: {capability: read}`.")
         existing = {binding.upstream_name: binding for binding in connector.tools.all()}
-        for name, given in tools.items():
+        # Those that name a context tool come last, once it is known to be a read.
+        for name, given in sorted(tools.items(), key=lambda tool: bool((tool[1] or {}).get("context_tool"))):
             with _at(f"tools: {name}"):
                 fixed = {"connector": connector.name, "upstream_name": name}
                 self._store(BindingSerializer, existing.get(name), given or {}, fixed)

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from apps.connectors.api import BindingSerializer
+from apps.connectors.models import OAUTH_FIELDS
 from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.models import Workspace
@@ -22,6 +23,8 @@ def export(workspace: Workspace) -> dict[str, Any]:
         serializer = section.serializer(context=context)
         for row in section.rows(actor).filter(**section.fixed):
             entry = _settable(serializer, row)
+            if section.key == "connectors" and not row.uses_oauth:
+                entry = {name: value for name, value in entry.items() if value or name not in OAUTH_FIELDS}
             if section.key == "connectors" and row.kind.has_tools:
                 tools = BindingSerializer(context=context)
                 entry["tools"] = {tool.upstream_name: _settable(tools, tool, "connector") for tool in row.tools.all()}
