@@ -77,6 +77,9 @@ class Grant(NamedRecord):
         for field in ("conditions", "approval_policy_id", "budget_calls"):
             if getattr(self, field) and not (self.allow or (self.deny and field == "conditions")):
                 raise ValidationError({field: "This limits the tools that the grant names, and it allows none."})
+        if self.conditions and self.allow and self.deny:
+            message = "Conditions would narrow both what it allows and what it denies. Give each a grant of its own."
+            raise ValidationError({"conditions": message})
         for name in self.sensitive_fields:
             if not re.fullmatch(r"[\w *-]+", name):
                 message = f"{name!r} is not a field's own name, such as email. A name is masked at any depth."

@@ -55,5 +55,7 @@ def writes_status(actor: Actor, arguments: Input) -> WritesState:
 
 
 def _state(actor: Actor) -> WritesState:
-    found = WriteSuspension.objects.filter(pk=actor.workspace_id).values("since", "by", "reason").first()
-    return WritesState(suspended=found is not None, **(found or {}))
+    found = WriteSuspension.objects.filter(pk=actor.workspace_id).first()
+    if found is None:
+        return WritesState(suspended=False)
+    return WritesState(suspended=True, since=found.since, by=found.by, reason=found.reason)

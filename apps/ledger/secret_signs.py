@@ -1,6 +1,7 @@
 """How a credential is recognised: by the name of its field, or by its shape."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -34,13 +35,13 @@ _SHAPE = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_URL_PASSWORD = re.compile(r'(://[^\s/:@"]*+:)[^\s/@"]++(?=@)')
+_URL_PASSWORD = re.compile(r'://[^\s/:@"]*+:([^\s/@"]++)@')
 _VARIABLE = re.compile(
-    r"""^((?:export )?[A-Z0-9_]{0,64}(?:PASSWORD|SECRET|(?:API|SECRET|ACCESS)_KEY|TOKEN)=["']?)"""
-    r"""(?![$<{])[^\s"'(\[]{4,}+(?![(\[])""",
+    r"""^(?:export )?[A-Z0-9_]{0,64}(?:PASSWORD|SECRET|(?:API|SECRET|ACCESS)_KEY|TOKEN)=["']?"""
+    r"""(?![$<{])([^\s"'(\[]{4,}+)(?![(\[])""",
     re.MULTILINE,
 )
-_JSON_MEMBER = re.compile(r'("([\w-]{1,64}+)"\s{0,8}+:\s{0,8}+)"((?:[^"\\]|\\.)*+)"')
+_JSON_MEMBER = re.compile(r'"([\w-]{1,64}+)"\s{0,8}+:\s{0,8}+"((?:[^"\\]|\\.)*+)"')
 # Whatever the patterns above find contains one of these, and looking for them is many times quicker.
 _HINTS = (
     *("passw", "passphrase", "secret", "key", "token", "authorization", "cookie", "bearer ", "://"),
@@ -54,9 +55,21 @@ def may_be_in(value: Any) -> bool:
     return any(map(text.__contains__, _HINTS))
 
 
-def mask_text(text: str) -> str:
-    text = _VARIABLE.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}", _SHAPE.sub(MASK, text)))
-    return _JSON_MEMBER.sub(lambda found: f'{found[1]}"{MASK}"' if holds_secret(found[2], found[3]) else found[0], text)
+def mask_text(text: str, start: int = 0, end: int | None = None) -> str:
+    """A part of the text. All of it is read, since half of a credential could not be recognised."""
+    end = len(text) if end is None else end
+    parts, done = [], start
+    for begins, ends in sorted(_spans(text)):
+        if begins < end and ends > done:
+            parts += [text[done:begins], MASK] if begins >= done or not parts else []
+            done = ends
+    return "".join([*parts, text[done:end]])
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    yield from (found.span() for found in _SHAPE.finditer(text))
+    yield from (found.span(1) for pattern in (_URL_PASSWORD, _VARIABLE) for found in pattern.finditer(text))
+    yield from (found.span(2) for found in _JSON_MEMBER.finditer(text) if holds_secret(found[1], found[2]))
 
 
 def holds_secret(name: str, value: Any) -> bool:

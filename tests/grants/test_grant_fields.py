@@ -69,6 +69,7 @@ def test_only_a_refusal_for_lack_of_a_grant_links_to_a_request(shop):
     ("fields", "cause"),
     [
         ({"conditions": ["amount is big"]}, "amount > 500"),
+        ({"conditions": ["amount < 5"], "deny": ["delete"]}, "grant of its own"),
         ({"budget_calls": 5}, "both"),
         ({"budget_calls": 0, "budget_period": "1h"}, "budget_calls"),
         ({"budget_calls": 5, "budget_period": "1h", "allow": []}, "allows none"),

@@ -187,3 +187,14 @@ def test_a_result_is_scanned_once(shop, upstream, monkeypatch):
 
 def test_an_argument_cannot_be_hidden_from_the_ledger_by_repeating_it_as_a_password():
     assert redact({"order": "A-1042", "password": "A-1042"}) == {"order": "A-1042", "password": MASK}
+
+
+def test_no_part_of_a_text_shows_a_piece_of_a_credential():
+    whole = f"Use {KEY} now"
+    parts = {secret_signs.mask_text(whole, start, start + 3) for start in range(4, 4 + len(KEY) - 2)}
+    assert parts == {MASK}
+    assert [secret_signs.mask_text(whole, *span) for span in [(0, 4), (2, 6), (10, 99)]] == [
+        "Use ",
+        f"e {MASK}",
+        f"{MASK} now",
+    ]
