@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import ExitStack
 from typing import Any, NoReturn
+from uuid import UUID
 
 from django.db import connection
 from django.utils import timezone
@@ -27,6 +28,8 @@ MOST_DECISIONS = 20
 LARGEST_MASKED_IN_LOOP = 64_000
 """A larger result is masked in a thread, so that other calls go on meanwhile."""
 
+_being_reported: set[UUID] = set()
+
 
 def call(actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None) -> Done | Held:
     assert not connection.in_atomic_block, "the gate commits on its own"
@@ -41,14 +44,17 @@ def read(actor: Actor, tool: str, arguments: Any) -> dict[str, Any]:
     return outcome.result
 
 
-async def acall(actor: Actor, request: Request) -> Done | Held:
-    """Decides on cached rights. The statement that records the decision fails if they have changed since."""
-    too_fast = limits.check_rate(actor.principal.id)
+async def acall(actor: Actor, request: Request, refusal: CortexError | None = None) -> Done | Held:
+    """Decides on cached rights. The statement that records the decision fails if they have changed since.
+
+    A surface that has its own ground to refuse the call passes it in, to be recorded and limited like any other.
+    """
+    refusal = limits.check_rate(actor.principal.id) or refusal
     paid: set[Budget] = set()
     with tracing.span(request.traceparent):
         for number in range(MOST_DECISIONS):
             attempt = Attempt(await _policy_for(actor), actor, request, is_new=True)
-            attempt.refusal = too_fast or attempt.refusal
+            attempt.refusal = refusal or attempt.refusal
             try:
                 # A caller that hangs up must not cut a call off between its intent and its outcome.
                 return await asyncio.shield(_carry_out(attempt, paid, may_wait=number < 2))
@@ -143,7 +149,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
         failure = UpstreamDown(error.detail) if isinstance(error, OutcomeUnknown) else error
         await attempt.entry("failed", attempt.outcome(error=failure)).arecord()
         if isinstance(failure, UpstreamDown | UpstreamAuth):
-            await in_thread(health.observe, tool.link.connector_id, failure.detail)
+            await _report_down(tool.link.connector_id, failure.detail)
         raise failure from None
     is_large = len(jsontext.dumps(answer.result)) > LARGEST_MASKED_IN_LOOP
     result = await asyncio.to_thread(attempt.release, answer.result) if is_large else attempt.release(answer.result)
@@ -151,3 +157,13 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
     recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result)
     await attempt.entry("failed" if result.get("isError") else "succeeded", recorded, evidence).arecord()
     return Done(attempt.request.call_id, result, from_connector=True)
+
+
+async def _report_down(connector_id: UUID, problem: str) -> None:
+    """One report at a time, or a dead upstream's callers would fill the threads that all other calls share."""
+    if connector_id not in _being_reported:
+        _being_reported.add(connector_id)
+        try:
+            await in_thread(health.observe, connector_id, problem)
+        finally:
+            _being_reported.discard(connector_id)

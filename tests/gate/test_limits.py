@@ -1,7 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from apps.gate import limits
+import pytest
+
+from apps.connectors import health
+from apps.core.concurrency import wait_for
+from apps.core.errors import NotFound
+from apps.gate import calling, limits
+from apps.gate.attempts import Request
 from tests.support.company import code
 from tests.support.upstream import ScriptedUpstream
 
@@ -53,3 +59,22 @@ def test_a_stuck_upstream_refuses_more_calls_and_delays_no_other(shop, upstream,
     assert "2 calls in flight" in refused.json()["detail"]
     assert [answer.status_code for answer in (refused, elsewhere, stuck[0].result())] == [429, 200, 200]
     assert shop.call("bot", "shop_lookup", order="A-1").status_code == 200
+
+
+def test_a_dead_upstreams_callers_do_not_queue_to_report_it(shop, upstream, monkeypatch):
+    reporting, release = threading.Event(), threading.Event()
+    monkeypatch.setattr(health, "observe", lambda *_: reporting.set() or release.wait(30))
+    shop.token("bot")
+    upstream.stop()
+    with ThreadPoolExecutor() as callers:
+        first = callers.submit(shop.call, "bot", "shop_lookup", order="A-1")
+        assert reporting.wait(30)
+        assert code(shop.call("bot", "shop_lookup", order="A-1")) == "upstream_down"
+        assert not first.done()
+        release.set()
+
+
+def test_a_surfaces_own_refusal_is_recorded_and_nothing_is_sent(shop, upstream):
+    with pytest.raises(NotFound):
+        wait_for(calling.acall(shop.actor("bot"), Request("shop_lookup", {"order": "A-1"}), NotFound("Not here.")))
+    assert (len(shop.events(type="call.denied")), upstream.calls) == (1, [])
