@@ -1,9 +1,11 @@
 from datetime import datetime
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from pydantic import Field, field_validator
 
 from apps.connectors import checks
+from apps.connectors.kinds import KINDS
 from apps.connectors.lookup import ConnectorName, named
 from apps.connectors.models import Connector
 from apps.core import durations
@@ -46,6 +48,18 @@ class Details(Summary):
     tools: list[ToolSummary]
 
 
+class Type(Output):
+    name: str
+    description: str
+    has_documents: bool
+    has_tools: bool
+    config: dict[str, Any] = Field(description="The JSON Schema of its settings.")
+
+
+class Types(Output):
+    types: list[Type]
+
+
 class Filter(Input):
     health: Connector.Health | None = None
 
@@ -61,6 +75,13 @@ class Schedule(ConnectorName):
         except ValidationError as error:
             raise ValueError(error.message) from None
         return text
+
+
+@tool(Capability.READ, roles=STAFF)
+def connector_types(actor: Actor, arguments: Input) -> Types:
+    """List the types of connector, and the settings that each takes."""
+    described = [vars(kind) | {"config": kind.config.model_json_schema()} for kind in KINDS.values()]
+    return Types.model_validate({"types": described})
 
 
 @tool(Capability.READ, roles=STAFF)

@@ -201,3 +201,20 @@ def test_a_new_address_unlinks_everyone(personal, server, field):
 def test_oauth_names_the_settings_that_it_lacks(acme, upstream):
     with pytest.raises(Invalid, match=r"client_id.*token_url.*authorization_url.*owner"):
         acme.connect(upstream.url, auth_mode="oauth_user")
+
+
+def test_oauth_is_set_up_in_admin(acme):
+    address = "https://mail.invalid"  # switched off, so never reached
+    form = {"name": "mail", "config.url": address, "auth_mode": "oauth_user", "sensitivity": 1, "sync_every": "1h"}
+    form |= {"owner": acme.actor("lead").principal.id, "_seen": f"{acme.workspace.pk}:1", "_save": "Save"}
+    browser, add = acme.browser("steward"), "/admin/connectors/connector/add/?type=mcp"
+    assert set(browser.post(add, form).context["adminform"].form.errors) == {
+        "client_id",
+        "token_url",
+        "authorization_url",
+    }
+
+    form |= {"client_id": "c", "token_url": f"{address}/t", "authorization_url": f"{address}/a", "scopes": "a, b"}
+    page = browser.post(add, form, follow=True)
+    assert acme.get(Connector).scopes == ["a", "b"]
+    assert f"/accounts/{acme.get(Connector).pk}/callback/" in page.text

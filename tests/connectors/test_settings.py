@@ -73,6 +73,11 @@ def test_every_shape_of_setting_is_typed_without_json(acme):
     )
 
 
+def test_a_types_settings_are_published_as_a_schema(acme):
+    types = {kind["name"]: kind for kind in acme.call("steward", "connector_types").json()["types"]}
+    assert types["everything"]["config"]["required"] == ["place"]
+
+
 def test_a_line_that_is_no_pair_is_named(acme):
     assert "Line 2 is not KEY=value" in submit(acme, env="A=1\nB").text
 

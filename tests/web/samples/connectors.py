@@ -1,12 +1,13 @@
 from apps.connectors.models import Connector, LinkedAccount
 
-NAMES_NO_RECORD = {"connector_list"}
+NAMES_NO_RECORD = {"connector_list", "connector_types"}
 
 
 def arguments(demo):
     desk = {"connector": "desk"}
     return {
         "connector_list": {},
+        "connector_types": {},
         "connector_schedule": desk | {"sync_every": "1h"},
         **dict.fromkeys(["connector_get", "connector_test", "connector_events"], desk),
     }
