@@ -18,25 +18,29 @@ def load(workspace_id: UUID, principal_id: UUID, via: Surface, token_id: UUID | 
     version = PolicyCounter.read(workspace_id)
     _newest_policy[workspace_id] = max(version, _newest_policy.get(workspace_id, 0))
     principal = Principal.objects.select_related("acts_for").get(pk=principal_id, workspace_id=workspace_id)
-    owner = principal.acts_for or principal
-    for party in (principal, owner):
+    for party in (principal, principal.acts_for or principal):
         if party.suspended:
             raise Unauthenticated(f"{party.name} is suspended.")
-    groups = Membership.objects.filter(principal=owner).values_list("group_id", flat=True)
-    keys = frozenset({EVERYONE, owner.key, *(f"group:{group}" for group in groups)})
-    actor = Actor(
-        workspace_id=workspace_id,
-        principal=_party(principal, keys | {principal.key}),
-        acting_for=_party(owner, keys) if principal.acts_for else None,
-        via=via,
-        policy_version=version,
-    )
+    actor = replace(as_if_active(principal, via), policy_version=version)
     if token_id is None:
         return actor
     token = Token.objects.get(pk=token_id)
     if token.status != "active":
         raise Unauthenticated(f"The token is {token.status}.")
     return replace(actor, token_id=token_id, scopes=frozenset(token.scopes), expires_at=token.expires_at)
+
+
+def as_if_active(principal: Principal, via: Surface) -> Actor:
+    """Its rights whether or not it is suspended: for asking what it could do, never for acting."""
+    owner = principal.acts_for or principal
+    groups = Membership.objects.filter(principal=owner).values_list("group_id", flat=True)
+    keys = frozenset({EVERYONE, owner.key, *(f"group:{group}" for group in groups)})
+    return Actor(
+        workspace_id=principal.workspace_id,
+        principal=_party(principal, keys | {principal.key}),
+        acting_for=_party(owner, keys) if principal.acts_for else None,
+        via=via,
+    )
 
 
 def refresh(actor: Actor) -> Actor:

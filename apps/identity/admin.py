@@ -1,7 +1,7 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from unfold.widgets import UnfoldAdminPasswordWidget
@@ -81,9 +81,14 @@ class TokenAdmin(RecordAdmin):
 
     def store(self, request: HttpRequest, record: Any, form: Any, relations: dict[str, Any]) -> None:
         if record._state.adding:
+            vars(request)["_token"] = record
             record.text = tokens.issue(actor_of(request), record)
         else:
             super().store(request, record, form, relations)
+
+    def response_proposed(self, request: HttpRequest, proposed: changes.Proposed) -> HttpResponse:
+        messages.warning(request, f"{proposed.detail} Copy the token now: it works once it is approved.")
+        return views.show_new_token(request, vars(request)["_token"], proposed.extra["token"])
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
         return views.show_new_token(request, obj, obj.text)

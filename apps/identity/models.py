@@ -144,6 +144,7 @@ class Token(Record):
     scopes = TextListField(choices_of(Capability), default=all_scopes, blank=False)
     expires_at = models.DateTimeField("expires", default=default_expiry)
     revoked = models.BooleanField(default=False)
+    issued_by = models.ForeignKey(Principal, models.PROTECT, null=True, editable=False, related_name="+")
 
     managed_by = {Role.ADMIN}
     fixed_fields = {"principal", "digest", "scopes", "expires_at"}
@@ -175,6 +176,7 @@ class Token(Record):
     def prepare(self, actor: Actor, before: Self | None) -> None:
         if before is None:
             self._check_issuer(actor)
+            self.issued_by_id = None if actor.is_operator else actor.principal.id
         elif before.revoked and not self.revoked:
             raise ValidationError({"revoked": "A revoked token stays revoked. Issue a new one."})
 

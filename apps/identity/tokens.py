@@ -21,7 +21,11 @@ def issue(actor: Actor, token: Token) -> str:
     """Saves the token and returns its text, which is never available again."""
     text = f"ctx_{secrets.token_urlsafe(32)}"
     token.digest, token.hint = _digest(text), text[-4:]
-    changes.save(actor, token)
+    try:
+        changes.save(actor, token)
+    except changes.Proposed as proposed:
+        proposed.extra["token"] = text  # it works once approved, and only its hash is kept until then
+        raise
     return text
 
 

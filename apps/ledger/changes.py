@@ -1,18 +1,18 @@
 """The one path by which admin, REST and `cortex apply` change a record: checked, validated and recorded."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, models, transaction
 from psycopg.errors import UniqueViolation
 
-from apps.core import durations
+from apps.core import durations, sql
 from apps.core.actor import Actor, Capability, Surface
-from apps.core.errors import Conflict, Denied, Invalid, NotFound
+from apps.core.errors import Conflict, CortexError, Denied, Invalid, NotFound
 from apps.core.fields import UpwardReference
 from apps.core.models import Record, Scoped
 from apps.ledger.recording import Entry
@@ -23,6 +23,32 @@ Outcome = Literal["created", "updated", "unchanged"]
 
 spellers: dict[type, Callable[[Any], Any]] = {models.DurationField: durations.spell}
 """By type of field: how its values are written in events."""
+
+
+class Proposed(CortexError):
+    """Nothing was saved. The change waits for another admin."""
+
+    code, status = "proposed", 202
+
+
+@dataclass(frozen=True)
+class Change:
+    """A valid change that is about to be written. A deletion has no `after`."""
+
+    before: Record | None
+    after: Record | None
+    relations: Mapping[str, Sequence[Record]]
+    differences: list[dict[str, Any]]
+
+    @property
+    def record(self) -> Record:
+        record = self.after or self.before
+        assert record is not None
+        return record
+
+
+guards: list[Callable[[Actor, Change], AbstractContextManager[None]]] = []
+"""Each is entered around the write, so it sees the workspace before and after, and undoes the change by raising."""
 
 _approved_for_agent = ContextVar("approved_for_agent", default=False)
 
@@ -49,6 +75,7 @@ def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]]
     """Saves a new or edited record. `relations` replaces the many-to-many lists that it names."""
     relations, rights = relations or {}, rights_of(actor)
     with refusals(), transaction.atomic():
+        take_turn(rights)
         before = None if record._state.adding else _lock(actor, record)
         record.workspace_id = actor.workspace_id
         _authorise(rights, before or record)
@@ -61,24 +88,48 @@ def save(actor: Actor, record: Record, relations: Mapping[str, Sequence[Record]]
         if before and not changed:
             return "unchanged"
         record.version = before.version + 1 if before else 1
-        record.save(update_fields=[*changed.keys() - relations.keys(), "version", "updated_at"] if before else None)
-        for name, members in relations.items():
-            getattr(record, name).set(members, through_defaults={"workspace_id": actor.workspace_id})
+        told = {name: value for name, value in changed.items() if before or value not in ("", [], {})}
+        differences = [_difference(record, name, old, told[name]) for name in told]
+        with _guarded(rights, Change(before, record, relations, differences)):
+            record.save(update_fields=[*changed.keys() - relations.keys(), "version", "updated_at"] if before else None)
+            for name, members in relations.items():
+                getattr(record, name).set(members, through_defaults={"workspace_id": actor.workspace_id})
 
         outcome: Outcome = "updated" if before else "created"
-        told = {name: value for name, value in changed.items() if before or value not in ("", [], {})}
-        _entry(actor, record, outcome, changes=[_difference(record, name, old, told[name]) for name in told]).record()
+        _entry(actor, record, outcome, changes=differences).record()
         record.saved(actor, before)
         return outcome
 
 
 def delete(actor: Actor, record: Record) -> None:
     with refusals(), transaction.atomic():
+        take_turn(actor)
         current = _lock(actor, record)
         _authorise(rights_of(actor), current)
         current.check_removable()
         _entry(actor, current, "deleted").record()
-        current.delete()
+        with _guarded(rights_of(actor), Change(current, None, {}, [])):
+            current.delete()
+
+
+def take_turn(actor: Actor) -> None:
+    """People change a workspace one at a time, or two changes could pass a guard that their sum would not."""
+    if not actor.is_operator:
+        sql.lock_until_commit(f"changes:{actor.workspace_id}")
+
+
+def settings_of(record: Record) -> dict[str, Any]:
+    """The record's fields that are not empty, as an event would write them."""
+    values = {name: value for name, value in _values(record, {}).items() if value not in (None, "", [], {})}
+    return {name: _difference(record, name, {}, value).get("to") for name, value in values.items()}
+
+
+@contextmanager
+def _guarded(actor: Actor, change: Change) -> Iterator[None]:
+    with ExitStack() as entered:
+        for guard in guards:
+            entered.enter_context(guard(actor, change))
+        yield
 
 
 def _lock(actor: Actor, record: Record) -> Record:

@@ -144,9 +144,15 @@ class ScopedAdmin(ModelAdmin):
         try:
             self.check_seen(request, row)
             return getattr(self, f"do_{button}")(request, actor, row) or redirect(admin_url(row))
+        except changes.Proposed as proposed:
+            return self.response_proposed(request, proposed)
         except CortexError as refusal:
             messages.error(request, refusal.detail)
             return redirect(admin_url(row))
+
+    def response_proposed(self, request: HttpRequest, proposed: changes.Proposed) -> HttpResponse:
+        messages.warning(request, proposed.detail)
+        return redirect("proposal", proposed.extra["proposal_id"])
 
 
 class RecordForm(forms.ModelForm[Any]):
@@ -191,6 +197,8 @@ class RecordAdmin(ScopedAdmin):
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
             return super().changeform_view(request, *args, **kwargs)
+        except changes.Proposed as proposed:
+            return self.response_proposed(request, proposed)
         except CortexError as refusal:
             vars(request)["_refusal"] = refusal  # the form is drawn again, with it
             return super().changeform_view(request, *args, **kwargs)
@@ -212,6 +220,8 @@ class RecordAdmin(ScopedAdmin):
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         try:
             return super().delete_view(request, object_id, extra_context)
+        except changes.Proposed as proposed:
+            return self.response_proposed(request, proposed)
         except CortexError as refusal:
             messages.error(request, refusal.detail)
             return redirect(admin_url(self.get_object(request, object_id)))

@@ -141,6 +141,10 @@ class RecordSerializer(ScopedSerializer):
         return super().to_internal_value(data)
 
     def store(self, **fixed: Any) -> changes.Outcome:
+        return self.commit(*self.draft(**fixed))
+
+    def draft(self, **fixed: Any) -> tuple[Any, dict[str, Any]]:
+        """The record as it would be, unsaved, and its many-to-many lists."""
         self.is_valid(raise_exception=True)
         model: Any = self.Meta.model
         record = self.instance = self.instance or model()
@@ -150,7 +154,7 @@ class RecordSerializer(ScopedSerializer):
                 relations[name] = list(dict.fromkeys(value))
             else:
                 self.assign(record, name, value)
-        return self.commit(record, relations)
+        return record, relations
 
     def assign(self, record: Any, name: str, value: Any) -> None:
         setattr(record, name, value)

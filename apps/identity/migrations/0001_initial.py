@@ -284,6 +284,16 @@ class Migration(migrations.Migration):
                 ),
                 ("revoked", models.BooleanField(default=False)),
                 (
+                    "issued_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="identity.principal",
+                    ),
+                ),
+                (
                     "principal",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="tokens", to="identity.principal"

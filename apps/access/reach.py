@@ -1,0 +1,175 @@
+"""What a principal can do at one moment, and what one such picture has that another lacks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.approvals.models import ApprovalPolicy
+from apps.connectors.bound import load_tools
+from apps.connectors.models import Connector, ToolBinding
+from apps.core.actor import Actor, Sensitivity, Surface
+from apps.core.models import Record
+from apps.grants.decision import Verdict, decide
+from apps.grants.models import Grant
+from apps.grants.policy import Policy, with_grants
+from apps.identity import actors, audiences
+from apps.identity.models import Principal
+from apps.ledger.changes import BOOKKEEPING
+from apps.sources.models import Source
+
+NEVER = datetime.max.replace(tzinfo=UTC)
+EXTENT = {"to", "connector", "allow", "deny", "scopes", "conditions", "acting_for", "expires_at"}
+"""Any other field of a grant counts as a limit, and any change to a limit as a loosening."""
+
+
+@dataclass(frozen=True)
+class Use:
+    """How a tool can be called."""
+
+    held_under: tuple[UUID | None, int | None] | None
+    """The tool's approval policy and its version. None if the call is not held."""
+    ceiling: int
+
+
+@dataclass(frozen=True)
+class Reach:
+    actor: Actor
+    suspended: bool
+    grants: list[Grant]
+    readable: dict[Any, str]
+    approves: dict[UUID, str]
+    answers_to: dict[UUID, ApprovalPolicy]
+    """The approval policies that its grants name."""
+    tools: dict[str, Use]
+
+
+def of(principal: Principal, changing: Record) -> Reach:
+    """Switches that only pause things are taken to be on, or a change could be slipped in behind one."""
+    actor = actors.as_if_active(principal, Surface.WEB)
+    live = Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), workspace=actor.workspace_id)
+    grants = list(live.filter(to__in=actor.principal.keys))
+    policies = ApprovalPolicy.objects.filter(workspace=actor.workspace_id)
+    approves = {} if actor.is_agent else dict(policies.filter(actor.among("approvers")).values_list("pk", "name"))
+    answers_to = policies.in_bulk([grant.approval_policy_id for grant in grants if grant.approval_policy_id])
+    shapes_tools = isinstance(changing, Connector | ToolBinding | ApprovalPolicy)
+    tools = dict(_uses(actor, grants, changing)) if shapes_tools else {}
+    readable = {} if isinstance(changing, Grant | ToolBinding) else dict(_readable(actor, changing))
+    return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools)
+
+
+def gains(old: Reach, new: Reach) -> Iterator[str]:
+    """Each completes "NAME would ..."."""
+    was, now = old.actor.principal, new.actor.principal
+    if old.suspended and not new.suspended:
+        yield "no longer be suspended"
+    yield from (f"have the role {role}" for role in sorted(now.roles - was.roles))
+    joined = sorted(key for key in now.keys - was.keys if key.startswith("group:"))
+    yield from (f"be in {group}" for group in audiences.spell(joined))
+    if new.actor.clearance > old.actor.clearance:
+        yield f"have {Sensitivity(new.actor.clearance).label} clearance"
+    yield from (f"read {what}" for key, what in new.readable.items() if key not in old.readable)
+    yield from (f"approve calls under the policy {name}" for pk, name in new.approves.items() if pk not in old.approves)
+    for pk, policy in new.answers_to.items():
+        if pk in old.answers_to and policy.version != old.answers_to[pk].version:
+            yield f"make calls under other rules of the approval policy {policy}"
+    yield from _gains_by_grants(old.grants, new.grants)
+    yield from _gains_by_tools(old.tools, new.tools)
+
+
+def _gains_by_grants(old: list[Grant], new: list[Grant]) -> Iterator[str]:
+    for grant in new:
+        if grant.allow and not any(_allows_all_of(known, grant) for known in old):
+            yield f"call {', '.join(grant.allow)} on {grant.connector or 'Cortex'} under the grant {grant}"
+    for grant in old:
+        if (grant.deny or _limits(grant)) and not any(_restricts_as_much(kept, grant) for kept in new):
+            yield f"no longer be bound as now by the grant {grant}"
+
+
+def _gains_by_tools(old: dict[str, Use], new: dict[str, Use]) -> Iterator[str]:
+    for name, use in new.items():
+        if name not in old:
+            yield f"call {name}"
+        elif old[name].held_under not in (None, use.held_under):
+            yield f"call {name} {'under other rules of' if use.held_under else 'without'} approval"
+        elif use.ceiling > old[name].ceiling:
+            yield f"carry {Sensitivity(use.ceiling).label} text to {name}"
+
+
+def _allows_all_of(known: Grant, grant: Grant) -> bool:
+    return (
+        known.connector_id == grant.connector_id
+        and _covers(known.allow, grant.allow)
+        and set(known.scopes) >= set(grant.scopes)
+        and (known.expires_at or NEVER) >= (grant.expires_at or NEVER)
+        and set(known.conditions) <= set(grant.conditions)
+        and known.acting_for in ([], grant.acting_for)
+        and _limits(known) == _limits(grant)
+    )
+
+
+def _restricts_as_much(kept: Grant, grant: Grant) -> bool:
+    # A limit may bind only the tools that its grant allows, so those must stay within it.
+    binds_same_tools = _covers(kept.allow, grant.allow) and set(kept.scopes) >= set(grant.scopes)
+    return (
+        kept.connector_id == grant.connector_id
+        and _covers(kept.deny, grant.deny)
+        and (kept.expires_at or NEVER) >= (grant.expires_at or NEVER)
+        and set(kept.conditions) <= set(grant.conditions)
+        and kept.acting_for in ([], grant.acting_for)
+        and _limits(kept) == _limits(grant)
+        and (binds_same_tools or not _limits(grant))
+    )
+
+
+def _covers(patterns: list[str], others: list[str]) -> bool:
+    """Whether `patterns` surely match every name that `others` do."""
+    return "*" in patterns or all(
+        other in patterns or (set(other).isdisjoint("*?[") and any(fnmatchcase(other, own) for own in patterns))
+        for other in others
+    )
+
+
+def _limits(grant: Grant) -> dict[str, Any]:
+    fields = [field for field in grant._meta.concrete_fields if field.name not in {*BOOKKEEPING, "name", *EXTENT}]
+    values = {field: getattr(grant, field.attname) for field in fields}
+    return {field.name: value for field, value in values.items() if value != field.get_default()}
+
+
+def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, str]]:
+    connectors = {connector.pk: connector for connector in Connector.objects.filter(workspace=actor.workspace_id)}
+    for connector in connectors.values():
+        if actor.is_among(connector.readers) and connector.sensitivity <= actor.clearance:
+            yield connector.pk, f"the connector {connector}"
+    # Sources with the same settings stand or fall together.
+    sources = Source.objects.filter(workspace=actor.workspace_id).order_by()
+    single = isinstance(changing, Source)
+    sources = sources.filter(pk=changing.pk) if single else sources.exclude(inherits_readers=True, sensitivity=None)
+    settings = sources.values_list("connector", "inherits_readers", "readers", "sensitivity").distinct()
+    for connector_id, inherits, readers, sensitivity in settings:
+        connector = connectors[connector_id]
+        cleared = (connector.sensitivity if sensitivity is None else sensitivity) <= actor.clearance
+        if cleared and actor.is_among(connector.readers if inherits else readers):
+            if single:
+                yield changing.pk, f"the source {changing}"
+            else:
+                yield (connector_id, inherits, *readers, sensitivity), f"more sources of {connector}"
+
+
+def _uses(actor: Actor, grants: list[Grant], changing: Record) -> Iterator[tuple[str, Use]]:
+    granted = {grant.connector_id for grant in grants if grant.allow and grant.connector_id}
+    if isinstance(changing, ToolBinding):
+        granted &= {changing.connector_id}
+    policy, now = with_grants(Policy(0, {}, {}), grants), timezone.now()
+    versions = dict(ApprovalPolicy.objects.filter(workspace=actor.workspace_id).values_list("pk", "version"))
+    for tool in load_tools(actor.workspace_id) if granted else ():
+        decision = decide(policy, actor, replace(tool, withheld=None), now)
+        if tool.connector_id in granted and decision.verdict != Verdict.DENY:
+            under = tool.approval_policy_id
+            held = (under, versions[under] if under else None) if decision.verdict == Verdict.HOLD else None
+            yield tool.name, Use(held, tool.ceiling)

@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def pair(shop):
+    """The shop, with a second admin."""
+    shop.apply(users=[{"name": "second", "roles": ["admin"]}])
+    return shop
