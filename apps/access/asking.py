@@ -65,6 +65,8 @@ def obstacles(actor: Actor, request: AccessRequest) -> list[str]:
         return [f"There is no tool named {request.tool}."]
     caller, found = actors.as_if_active(request.principal, Surface.REST), []
     name = request.principal.name
+    if request.principal.suspended:
+        found.append(f"{name} is suspended.")
     if caller.clearance < tool.sensitivity:
         found.append(f"{name} lacks {Sensitivity(tool.sensitivity).label} clearance.")
     if isinstance(tool, BoundTool) and not caller.is_among(tool.readers):

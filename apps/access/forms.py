@@ -8,8 +8,9 @@ from apps.core.actor import Actor
 
 
 class AskForm(forms.Form):
-    tool = forms.RegexField(
+    tool_name = forms.RegexField(
         asking.TOOL_NAME,
+        label="Tool",
         strip=True,
         widget=widgets.UnfoldAdminTextInputWidget,
         help_text="Its name, as the refusal gave it.",

@@ -38,11 +38,18 @@ class Use:
 
 
 @dataclass(frozen=True)
+class Readable:
+    name: str
+    opened_with: Any = None
+    """Under another address or credential, the same connector holds other things."""
+
+
+@dataclass(frozen=True)
 class Reach:
     actor: Actor
     suspended: bool
     grants: list[Grant]
-    readable: dict[Any, str]
+    readable: dict[Any, Readable]
     approves: dict[UUID, str]
     answers_to: dict[UUID, ApprovalPolicy]
     """The approval policies that its grants name."""
@@ -73,7 +80,9 @@ def gains(old: Reach, new: Reach) -> Iterator[str]:
     yield from (f"be in {group}" for group in audiences.spell(joined))
     if new.actor.clearance > old.actor.clearance:
         yield f"have {Sensitivity(new.actor.clearance).label} clearance"
-    yield from (f"read {what}" for key, what in new.readable.items() if key not in old.readable)
+    for key, what in new.readable.items():
+        if what != old.readable.get(key):
+            yield f"read {what.name}{' at another address or with another credential' if key in old.readable else ''}"
     yield from (f"approve calls under the policy {name}" for pk, name in new.approves.items() if pk not in old.approves)
     for pk, policy in new.answers_to.items():
         if pk in old.answers_to and policy.version != old.answers_to[pk].version:
@@ -141,24 +150,26 @@ def _limits(grant: Grant) -> dict[str, Any]:
     return {field.name: value for field, value in values.items() if value != field.get_default()}
 
 
-def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, str]]:
+def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, Readable]]:
     connectors = {connector.pk: connector for connector in Connector.objects.filter(workspace=actor.workspace_id)}
     for connector in connectors.values():
         if actor.is_among(connector.readers) and connector.sensitivity <= actor.clearance:
-            yield connector.pk, f"the connector {connector}"
+            settings = connector.settings
+            opened_with = (settings.address, sorted(settings.secret_names), connector.secret_id, connector.auth_mode)
+            yield connector.pk, Readable(f"the connector {connector}", opened_with)
     # Sources with the same settings stand or fall together.
     sources = Source.objects.filter(workspace=actor.workspace_id).order_by()
     single = isinstance(changing, Source)
     sources = sources.filter(pk=changing.pk) if single else sources.exclude(inherits_readers=True, sensitivity=None)
-    settings = sources.values_list("connector", "inherits_readers", "readers", "sensitivity").distinct()
-    for connector_id, inherits, readers, sensitivity in settings:
+    kinds = sources.values_list("connector", "inherits_readers", "readers", "sensitivity").distinct()
+    for connector_id, inherits, readers, sensitivity in kinds:
         connector = connectors[connector_id]
         cleared = (connector.sensitivity if sensitivity is None else sensitivity) <= actor.clearance
         if cleared and actor.is_among(connector.readers if inherits else readers):
             if single:
-                yield changing.pk, f"the source {changing}"
+                yield changing.pk, Readable(f"the source {changing}")
             else:
-                yield (connector_id, inherits, *readers, sensitivity), f"more sources of {connector}"
+                yield (connector_id, inherits, *readers, sensitivity), Readable(f"more sources of {connector}")
 
 
 def _uses(actor: Actor, grants: list[Grant], changing: Record) -> Iterator[tuple[str, Use]]:

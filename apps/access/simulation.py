@@ -93,7 +93,8 @@ class _Replay:
 
     def run(self) -> Simulation:
         names = [name for name, tool in self.tools.items() if any(_names(grant, tool) for grant in self.versions)]
-        events = history.calls(self.actor.workspace_id, DAYS).filter(tool__in=names)
+        members = Principal.objects.filter(workspace_id=self.actor.workspace_id).values("pk")
+        events = history.calls(self.actor.workspace_id, DAYS).filter(tool__in=names, principal_id__in=members)
         total, by_arguments = 0, {}
         groups: Any = events.values_list("principal_id", "via", "token_id", "tool").annotate(calls=Count("*"))
         for principal_id, via, token_id, name, calls in groups.iterator():

@@ -34,7 +34,7 @@ def proposal_decide(actor: Actor, arguments: ProposalDecision) -> ProposalState:
 
 
 class Asking(Input):
-    tool: str = Field(pattern=asking.TOOL_NAME)
+    tool_name: str = Field(pattern=asking.TOOL_NAME)
     principal: str | None = Field(None, description="One of your agents, if it is not for yourself.")
     reason: Comment = Field(min_length=1)
 
@@ -50,7 +50,7 @@ class RequestState(Output):
 @tool(Capability.WRITE, people_only=True)
 def access_request(actor: Actor, arguments: Asking) -> RequestState:
     """Ask the admins for access to a tool."""
-    request = asking.ask(actor, arguments.tool, arguments.principal or actor.principal.name, arguments.reason)
+    request = asking.ask(actor, arguments.tool_name, arguments.principal or actor.principal.name, arguments.reason)
     return RequestState(request_id=request.pk, status=request.status, url=request.url)
 
 

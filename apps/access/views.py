@@ -55,7 +55,10 @@ def proposal(request: HttpRequest, pk: UUID) -> HttpResponse:
 def ask(request: HttpRequest) -> HttpResponse:
     actor, named = members.actor_of(request), request.GET.get("principal")
     known = named is None or asking.principals_of(actor).filter(name=named).exists()
-    initial = {"tool": request.GET.get("tool", ""), "principal": named if named and known else actor.principal.name}
+    initial = {
+        "tool_name": request.GET.get("tool", ""),
+        "principal": named if named and known else actor.principal.name,
+    }
     form = AskForm(actor, request.POST or None, initial=initial)
     if form.is_valid() and (asked := _call(request, actor, "access_request", **form.cleaned_data)):
         return redirect("access_request", asked["request_id"])

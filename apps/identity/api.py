@@ -65,11 +65,17 @@ class TokenSerializer(RecordSerializer):
 
 
 class SecretSerializer(RecordSerializer):
-    value = serializers.CharField(write_only=True, max_length=65536)
+    value = serializers.CharField(write_only=True, required=False, max_length=65536, help_text="A new secret needs it.")
 
     class Meta:
         model = Secret
         fields = ["name", "value", "address", *BOOKKEEPING]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        # Not `required`, since the same schema describes the answers, which never have it.
+        if self.instance is None and "value" not in attrs:
+            raise serializers.ValidationError({"value": "This field is required."})
+        return attrs
 
     def assign(self, record: Any, name: str, value: Any) -> None:
         if name == "value":

@@ -8,7 +8,7 @@ from tests.support.company import code
 
 
 def ask(company, who, tool="shop_lookup", **more):
-    return company.rest(who, "POST", "tools/access_request", {"tool": tool, "reason": "For the audit.", **more})
+    return company.call(who, "access_request", tool_name=tool, reason="For the audit.", **more)
 
 
 def decide(company, asked, decision="grant", who="admin", **more):

@@ -68,6 +68,7 @@ WIDENINGS = {
         {"connectors": [{"name": "shop", "readers": ["everyone"], "sensitivity": "restricted"}]},
         *(Connector, "shop", {"sensitivity": "internal"}),
     ),
+    "credential": (READER, Connector, "shop", {"secret": "key"}),
     "ceiling": (READER, Connector, "shop", {"ceiling": "restricted"}),
     "write called a read": (READER, ToolBinding, "shop_refund", {"capability": "read"}),
     "approver": ({"approval_policies": [{"name": "p"}]}, ApprovalPolicy, "p", {"approvers": ["user:admin"]}),
@@ -85,6 +86,7 @@ WIDENINGS = {
 def test_widening_your_own_access_waits_for_another_admin(pair, case):
     setting, model, name, body = WIDENINGS[case]
     pair.apply(**setting)
+    pair.rest("admin", "POST", "secrets/", {"name": "key", "value": "open sesame"})
     before = pair.listed("admin", RESOURCES[model])
 
     answer = change(pair, model, name, body)

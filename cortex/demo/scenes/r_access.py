@@ -15,8 +15,12 @@ ADMIN, AUDITOR, STAND_IN = "demo-admin", "demo-auditor", "demo-stand-in"
 def play(stage: Stage) -> None:
     if Review.objects.filter(workspace=stage.workspace).exists():
         return
-    stage.call(APPROVER, "access_request", tool="desk_lookup", reason="To check an order before I approve its refund.")
-    stage.call(AUDITOR, "access_request", tool="desk_lookup", reason="To compare last month's refunds with the orders.")
+    stage.call(
+        APPROVER, "access_request", tool_name="desk_lookup", reason="To check an order before I approve its refund."
+    )
+    stage.call(
+        AUDITOR, "access_request", tool_name="desk_lookup", reason="To compare last month's refunds with the orders."
+    )
     _stand_in(stage)
 
     opened = stage.call(AUDITOR, "access_review_start", name="Quarterly review")

@@ -7,7 +7,7 @@ def arguments(demo):
     item = demo.all(ReviewItem).first()
     return {
         "proposal_decide": {"proposal_id": str(demo.all(Proposal).first().pk), "decision": "approve"},
-        "access_request": {"tool": "desk_lookup", "principal": "demo-bot", "reason": "To look."},
+        "access_request": {"tool_name": "desk_lookup", "principal": "demo-bot", "reason": "To look."},
         "access_request_decide": {"request_id": str(demo.all(AccessRequest).first().pk), "decision": "grant"},
         "access_review_start": {"name": "Spring"},
         "access_review_decide": {"item_id": str(item.pk), "grant_version": 1, "decision": "revoke"},
