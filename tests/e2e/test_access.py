@@ -31,6 +31,7 @@ def test_an_admin_previews_a_deletion_that_another_admin_must_approve(running, v
 
     other = visit(running, "pair-second", PASSWORD, page.url, viewport={"width": 375, "height": 700})
     assert other.evaluate("document.documentElement.scrollWidth") <= 375
+    expect(other.locator("#content")).to_contain_text("search → none")
     other.get_by_role("button", name="Approve").click()
     expect(other.get_by_role("heading", name="approved")).to_be_visible()
     running.run("call", "search", '{"query": "leave"}', "--as", "pair-first")
