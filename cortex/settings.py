@@ -5,10 +5,11 @@ import os
 from datetime import timedelta
 from ipaddress import ip_network
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
 
 from cortex import __version__
 from cortex.home import ASSETS, Home, cache_folder
@@ -36,6 +37,7 @@ CORTEX_SEAL_KEY = bytes.fromhex(_home.key("seals"))
 CORTEX_STAMP_KEY = bytes.fromhex(_home.key("stamps"))
 CORTEX_STAFF_FOLDERS = [Path(folder).resolve() for folder in _list("CORTEX_STAFF_FOLDERS")]
 CORTEX_STAFF_NETWORKS = [ip_network(network) for network in _list("CORTEX_STAFF_NETWORKS")]
+CORTEX_CHAT_HOSTS = [host.lower() for host in _list("CORTEX_CHAT_HOSTS")]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -50,6 +52,18 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _base.scheme == "https"
 # Browsers share cookies between ports, so each instance names its own.
 SESSION_COOKIE_NAME = f"cortex_{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
 SESSION_COOKIE_AGE = 12 * 60 * 60
+
+_smtp = urlsplit(os.environ.get("CORTEX_SMTP_URL") or "smtp://")
+if _smtp.scheme not in {"smtp", "smtps"}:
+    raise ImproperlyConfigured("CORTEX_SMTP_URL must look like smtp://USER:PASSWORD@HOST:587, or smtps://...")
+EMAIL_HOST = _smtp.hostname or ""
+EMAIL_USE_SSL = _smtp.scheme == "smtps"
+# Mail leaves this machine only encrypted.
+EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in {"localhost", "127.0.0.1", "::1"}
+EMAIL_PORT = _smtp.port or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_smtp.username or ""), unquote(_smtp.password or "")
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = os.environ.get("CORTEX_MAIL_FROM") or f"cortex@{_base.hostname}"
 
 INSTALLED_APPS = [
     "unfold.apps.BasicAppConfig",
@@ -220,5 +234,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "NOTSET"},
         # A refusal is in the ledger already.
         "django.request": {"level": "ERROR"},
+        # Its messages can quote a chat URL, which is a secret.
+        "apprise": {"level": "CRITICAL"},
     },
 }

@@ -4,18 +4,42 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.shortcuts import redirect
 
-from apps.approvals.models import Approval, ApprovalPolicy
+from apps.approvals.models import Approval, ApprovalPolicy, ApprovalRule
+from apps.core.actor import Actor
 from apps.web import navigation
 from apps.web.model_admin import RecordAdmin, ScopedAdmin, link_column, status_column
 
 
 @admin.register(ApprovalPolicy)
 class PolicyAdmin(RecordAdmin):
-    list_display = ["name", "approvers", "quorum", "expires_after", "self_confirm"]
-    list_filter = ["self_confirm"]
+    list_display = ["name", "approvers", "quorum", "expires_after", "self_confirm", "unattended"]
+    list_filter = ["self_confirm", "unattended", "bulk"]
     search_fields = ["name"]
-    fields = ["name", "approvers", "quorum", "expires_after", "self_confirm"]
+    fieldsets = [
+        (None, {"fields": ["name", "approvers", "quorum", "self_confirm", "unattended", "bulk"]}),
+        ("While a request waits", {"fields": ["expires_after", "remind_every", "escalate_after", "escalate_to"]}),
+    ]
+    panel = "approvals/policy_panel.html"
     next_step = "Any one approver decides on a held call until you add a policy and choose it on a tool."
+
+    def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
+        rules = list(row.rules.all())
+        self.admin_site.get_model_admin(ApprovalRule).present(actor, rules)  # type: ignore[attr-defined]
+        return {"rules": rules, "next_place": max((rule.place for rule in rules), default=0) + 1}
+
+
+@admin.register(ApprovalRule)
+class RuleAdmin(RecordAdmin):
+    list_display = ["name", link_column("policy"), "place", "matches", "approvers", "quorum", "unattended"]
+    list_filter = [("policy", admin.RelatedOnlyFieldListFilter), "unattended"]
+    list_select_related = ["policy"]
+    search_fields = ["name", "policy__name"]
+    fieldsets = [
+        (None, {"fields": ["policy", "name", "place", "when"]}),
+        ("And a running total (optional)", {"fields": ["total_of", "total_over", "total_within", "total_per"]}),
+        ("Then", {"fields": ["approvers", "quorum", "unattended"]}),
+    ]
+    next_step = "A rule asks more of some calls under a policy, such as large refunds, or lets small ones through."
 
 
 @admin.register(Approval)
@@ -40,3 +64,4 @@ class ApprovalAdmin(ScopedAdmin):
 
 navigation.add("Inbox", 20, "All requests", "inbox", "admin:approvals_approval_changelist")
 navigation.add("Access", 40, "Approval policies", "gavel", "admin:approvals_approvalpolicy_changelist")
+navigation.add("Access", 41, "Approval rules", "rule", "admin:approvals_approvalrule_changelist")

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from uuid import UUID
 
+from apps.approvals import deciding
+from apps.approvals.models import Approval, on_policy_changed
 from apps.connectors.models import ToolBinding
 from apps.core import concerns
 from apps.core.actor import Capability, Role
@@ -16,7 +18,22 @@ PHRASES |= {
     "approval.rejected": "rejected {tool}",
     "approval.expired": "closed an expired request for {tool}",
     "approval.lapsed": "withdrew the approval of {tool}",
+    "approval.commented": "commented on a request for {tool}",
+    "approval.edited": "edited a request for {tool}",
+    "approval.edit_refused": "was refused an edit of a request for {tool}",
+    "approval.context_read": "looked up the facts behind a request for {tool}",
+    "approval.reminded": "reminded the approvers of {tool}",
+    "approval.escalated": "escalated a request for {tool}",
 }
+
+on_policy_changed.append(deciding.follow_policy)
+
+
+@concerns.finders.append
+def find_unanswerable_requests(workspace_id: UUID) -> Iterator[Concern]:
+    pending = Approval.objects.filter(workspace_id=workspace_id, status=Approval.Status.PENDING)
+    for approval in pending.exclude(shortage="").select_related("requester")[:5]:
+        yield Concern(approval, f"The request {approval} is stuck. {approval.shortage}")
 
 
 @concerns.finders.append

@@ -21,12 +21,14 @@ class CallAdmin(ScopedAdmin):
         "acted_for",
         "via",
         "approval",
+        "policy",
         "attempts",
         "created_at",
         "finished_at",
+        "checked_by",
     ]
     panel = "gate/call_panel.html"
-    next_step = "Calls that were held for approval appear here. Reads are under Events."
+    next_step = "Calls that were held, or let through by a policy, appear here. Reads are under Events."
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         readable = Call.objects.filter(Call.readable(actor), pk=row.pk).exists()

@@ -7,20 +7,20 @@ from apps.web.viewsets import ArgumentsViewSet
 
 class CallSerializer(ScopedSerializer):
     approval_id = serializers.UUIDField(read_only=True, allow_null=True)
-    private_fields = ["arguments", "idempotency_key"]
+    private_fields = ["arguments", "idempotency_key", "finding"]
 
     class Meta:
         model = Call
         fields = [
             *["id", "status", "tool", "arguments", "principal", "acted_for", "via", "approval_id"],
-            *["idempotency_key", "attempts", "created_at", "finished_at"],
+            *["idempotency_key", "attempts", "created_at", "finished_at", "policy", "checked_by", "finding"],
         ]
 
 
 class Calls(ArgumentsViewSet):
-    """Calls that were held or carried an idempotency key. The tool `call_get` gives their results."""
+    """Calls that were held, let through by a policy, or carried an idempotency key. The tool `call_get` gives their results."""
 
-    queryset = Call.objects.select_related("principal", "acted_for").defer("result")
+    queryset = Call.objects.select_related("principal", "acted_for", "policy", "checked_by").defer("result")
     serializer_class = CallSerializer
     filterset_fields = ["status", "tool", "principal__name"]
 

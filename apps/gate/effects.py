@@ -1,4 +1,4 @@
-"""Runs an approved call, once.
+"""Runs a call that was approved, or that its policy lets through, once.
 
 One transaction rechecks the rights, uses up the approval and records the intent. The outcome is recorded
 after. If it is lost, only a tool marked idempotent is sent again, with the same key.
@@ -9,25 +9,25 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.approvals import deciding
+from apps.approvals import deciding, terms
 from apps.approvals.models import Approval
+from apps.approvals.roster import Roster
 from apps.connectors.bound import BoundTool
 from apps.core import jobs
-from apps.core.actor import Actor, Surface
-from apps.core.concurrency import wait_for
+from apps.core.actor import Actor
+from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import CortexError, Denied, OutcomeUnknown, Timeout
-from apps.core.registry import Builtin
+from apps.core.registry import Builtin, Evidence
+from apps.gate import drafts, repeats, unknowns
 from apps.gate.attempts import Attempt, Request
-from apps.gate.holding import binding_of
 from apps.gate.models import Call
-from apps.grants import policy
-from apps.identity import actors
-from apps.ledger import tracing
-from apps.ledger.recording import Entry, PolicyChanged
+from apps.grants.decision import Verdict
+from apps.ledger import changes, tracing
+from apps.ledger.recording import PolicyChanged
 
 MOST_ATTEMPTS = 3
 GRACE = timedelta(seconds=10)
@@ -41,13 +41,13 @@ class Claim:
 
 def run(call_id: UUID) -> None:
     """Safe to call any number of times, at once or after a crash."""
-    approval = Approval.objects.filter(call_id=call_id).first()
-    if approval is None:
+    call = Call.objects.filter(pk=call_id).only("approval", "traceparent").first()
+    if call is None:
         return
-    with tracing.span(approval.traceparent):
+    with tracing.span(call.traceparent):
         while True:
             try:
-                claim = _claim(approval.pk)
+                claim = _claim(call_id, call.approval_id)
                 break
             except PolicyChanged:
                 continue
@@ -63,47 +63,73 @@ def wake_stragglers() -> None:
         jobs.wake("apps.gate.tasks.run_call", call_id)
 
 
+def claim_unattended(attempt: Attempt, unneeded: Approval) -> Claim:
+    """In the transaction that found the request to be unneeded."""
+    call = repeats.new_call(attempt, Call.Status.RUNNING, policy=unneeded.policy)
+    return _start(call, attempt)
+
+
+async def send(claim: Claim) -> Call:
+    """Holds no thread while the upstream works. Returns the call as it stands afterwards."""
+    attempt, tool = claim.attempt, claim.attempt.tool
+    assert isinstance(tool, BoundTool)
+    try:
+        answer = await tool.invoke(attempt.actor, attempt.parsed, effect_key=str(claim.call.pk))
+    except CortexError as error:
+        await in_thread(_fail, claim, error)
+    else:
+        await in_thread(_finish, claim, attempt.release(answer.result), evidence=answer.evidence)
+    return claim.call
+
+
 @transaction.atomic(durable=True)
-def _claim(approval_id: UUID) -> Claim | None:
-    approval = deciding.lock(approval_id)
-    call = Call.objects.select_for_update(no_key=True).get(approval=approval)
+def _claim(call_id: UUID, approval_id: UUID | None) -> Claim | None:
+    approval = deciding.lock(approval_id) if approval_id else None
+    call = Call.objects.select_for_update(no_key=True).get(pk=call_id)
     now = timezone.now()
     lost = call.status == Call.Status.RUNNING and call.deadline is not None and call.deadline <= now
-    if not lost and (call.status, approval.status) != (Call.Status.HELD, Approval.Status.APPROVED):
+    if not lost and not (approval and (call.status, approval.status) == (Call.Status.HELD, Approval.Status.APPROVED)):
         return None
     try:
         attempt = _recheck(call, approval)
     except CortexError as obstacle:
-        if lost:
-            _give_up(call)
-        else:
-            expired = approval.expires_at <= now
-            status = Approval.Status.EXPIRED if expired else Approval.Status.LAPSED
+        if approval and not lost:
+            status = Approval.Status.EXPIRED if approval.expires_at <= now else Approval.Status.LAPSED
             deciding.settle(Actor.system(call.workspace_id), approval, status, obstacle.detail)
+        else:
+            unknowns.give_up(call)
         return None
     if lost and not _may_resend(call, attempt):
-        _give_up(call)
+        unknowns.give_up(call)
         return None
+    Approval.objects.filter(call_id=call_id, used_at=None).update(used_at=now)
+    return _start(call, attempt)
+
+
+def _start(call: Call, attempt: Attempt) -> Claim:
     seconds = attempt.tool.timeout_seconds if isinstance(attempt.tool, BoundTool) else 60
     call.status, call.attempts = Call.Status.RUNNING, call.attempts + 1
-    call.deadline = now + timedelta(seconds=seconds) + GRACE
+    call.deadline = timezone.now() + timedelta(seconds=seconds) + GRACE
     call.save(update_fields=["status", "attempts", "deadline"])
-    Approval.objects.filter(pk=approval_id, used_at=None).update(used_at=now)
-    intent = attempt.intent() | {"reason": "It was approved.", "attempt": call.attempts}
-    attempt.entry("started", intent, approval_id=approval_id).record(if_policy_unchanged=True)
+    reason = "It was approved." if call.approval_id else f"The policy {call.policy} lets it through unattended."
+    intent = attempt.intent() | {"reason": reason, "attempt": call.attempts}
+    attempt.entry("started", intent, approval_id=call.approval_id).record(if_policy_unchanged=True)
     return Claim(call, attempt)
 
 
-def _recheck(call: Call, approval: Approval) -> Attempt:
-    if approval.expires_at <= timezone.now():
-        raise Denied("The approval expired before the call could run.")
-    actor = actors.load(call.workspace_id, call.principal_id, Surface(call.via), call.token_id)
-    attempt = Attempt(policy.current(actor), actor, Request(call.tool, call.arguments, call_id=call.pk))
-    if attempt.refusal:
-        raise attempt.refusal
-    if binding_of(attempt.tool, call.arguments) != approval.fingerprint:
+def _recheck(call: Call, approval: Approval | None) -> Attempt:
+    if approval:
+        terms.revise(approval)
+        if approval.expires_at <= timezone.now():
+            raise Denied("The approval expired before the call could run.")
+    attempt = drafts.decide_afresh(call, Request(call.tool, call.arguments, call_id=call.pk))
+    decision = attempt.decision
+    moved = decision.verdict == Verdict.HOLD and decision.approval_policy_id != call.policy_id
+    if moved or drafts.binding_of(attempt.tool, call.arguments) != (approval or call).fingerprint:
         raise Denied("The tool's definition, address or approval policy changed after the request was made.")
-    if not deciding.has_quorum(approval):
+    if approval is None and not deciding.prepare(attempt.actor, drafts.draft(attempt)):
+        raise Denied("Its policy no longer lets it through unattended.")
+    if approval and not Roster(approval).has_quorum():
         raise Denied("Those who approved it are no longer enough, or no longer its approvers.")
     return attempt
 
@@ -115,62 +141,49 @@ def _may_resend(call: Call, attempt: Attempt) -> bool:
 
 
 def _perform(claim: Claim) -> None:
-    call, attempt, tool = claim.call, claim.attempt, claim.attempt.tool
+    attempt, tool = claim.attempt, claim.attempt.tool
+    if not isinstance(tool, Builtin):
+        connection.close()  # back to the pool while the upstream works
+        wait_for(send(claim))
+        return
     try:
-        if isinstance(tool, BoundTool):
-            answer = wait_for(tool.invoke(attempt.actor, attempt.parsed, effect_key=str(call.pk)))
-            _finish(claim, result=attempt.release(answer.result))
-        else:
-            assert isinstance(tool, Builtin)
-            with transaction.atomic():
-                result = tool.handler(attempt.actor, attempt.parsed).model_dump(mode="json")
-                transaction.set_rollback(not _finish(claim, result=result))
-    except (Timeout, OutcomeUnknown) as doubt:
-        if _may_resend(call, attempt):
-            Call.objects.filter(pk=call.pk, attempts=call.attempts).update(deadline=timezone.now())
-        else:
-            _finish(claim, error=_unknown(doubt.detail))
+        with transaction.atomic(), changes.approved_for_agent():
+            output = tool.handler(attempt.actor, attempt.parsed)
+            transaction.set_rollback(not _finish(claim, output.model_dump(mode="json"), evidence=output.evidence))
     except CortexError as error:
+        _fail(claim, error)
+
+
+def _fail(claim: Claim, error: CortexError) -> None:
+    call = claim.call
+    in_doubt = isinstance(error, Timeout | OutcomeUnknown)
+    if in_doubt and _may_resend(call, claim.attempt):
+        Call.objects.filter(pk=call.pk, attempts=call.attempts).update(deadline=timezone.now())
+    else:
         # A failure to send again says nothing of the attempt that was lost.
-        _finish(claim, error=_unknown(error.detail) if call.attempts > 1 else error)
+        _finish(claim, error=unknowns.doubt(error.detail) if in_doubt or call.attempts > 1 else error)
 
 
 @transaction.atomic
-def _finish(claim: Claim, result: dict[str, Any] | None = None, error: CortexError | None = None) -> bool:
+def _finish(
+    claim: Claim,
+    result: dict[str, Any] | None = None,
+    error: CortexError | None = None,
+    evidence: Evidence | None = None,
+) -> bool:
     """Returns False if a later attempt has taken over. A late answer still settles an unknown outcome."""
     call, attempt = claim.call, claim.attempt
+    ours = Call.objects.filter(pk=call.pk, attempts=call.attempts)
     if isinstance(error, OutcomeUnknown):
-        status = Call.Status.OUTCOME_UNKNOWN
+        status, ours = Call.Status.OUTCOME_UNKNOWN, ours.filter(status=Call.Status.RUNNING)
     else:
         status = Call.Status.FAILED if error or (result or {}).get("isError") else Call.Status.SUCCEEDED
-    ours = Call.objects.filter(pk=call.pk, attempts=call.attempts)
     problem = error.as_problem() if error else None
     if not ours.update(status=status, result=result, problem=problem, finished_at=timezone.now()):
         return False
-    attempt.entry(status.value, attempt.outcome(result, error), approval_id=call.approval_id).record()
+    call.status, call.result, call.problem = status, result, problem
+    recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result, error)
+    attempt.entry(status.value, recorded, evidence, approval_id=call.approval_id).record()
+    if status == Call.Status.OUTCOME_UNKNOWN:
+        unknowns.call_for_check(call)
     return True
-
-
-def _give_up(call: Call) -> None:
-    error = _unknown("No answer was recorded in time.")
-    call.status, call.problem, call.finished_at = (
-        Call.Status.OUTCOME_UNKNOWN,
-        error.as_problem(),
-        timezone.now(),
-    )
-    call.save(update_fields=["status", "problem", "finished_at"])
-    Entry(
-        Actor.system(call.workspace_id),
-        "call.outcome_unknown",
-        {"code": error.code, "reason": error.detail},
-        subject_id=call.approval_id,
-        connector_id=call.connector_id,
-        call_id=call.pk,
-        tool=call.tool,
-    ).record()
-
-
-def _unknown(cause: str) -> OutcomeUnknown:
-    return OutcomeUnknown(
-        f"{cause} The call may or may not have taken effect. It is not sent again: a person must check."
-    )

@@ -1,45 +1,45 @@
-"""Holds a call for people to decide on, and follows their decision."""
+"""Holds a call for people to decide on, or runs it if its policy says so, and follows their decision."""
 
-from typing import Any
+from contextvars import ContextVar
 
 from django.db import transaction
 from django.utils import timezone
 
 from apps.approvals import deciding
 from apps.approvals.models import Approval
-from apps.core import jobs, jsontext
+from apps.core import jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread
 from apps.core.errors import Denied, RateLimited
-from apps.core.registry import Tool
-from apps.gate import repeats
+from apps.gate import drafts, effects, repeats
 from apps.gate.attempts import Attempt, Done, Held
+from apps.gate.effects import Claim
 from apps.gate.models import Call
 
 MOST_HELD_PER_PRINCIPAL = 1000
 
+refusing = ContextVar("refusing", default=False)
+"""Set for a call that Cortex makes of its own accord, which must neither change anything nor open a request."""
+
 
 async def take(attempt: Attempt) -> Done | Held:
     """Takes over a call that the gate will not simply allow."""
-    return await in_thread(_hold, attempt)
+    if refusing.get():
+        refusal = Denied(f"{attempt.tool.name} is not a read that runs without approval.")
+        await attempt.denied(refusal).arecord(if_policy_unchanged=True)
+        raise refusal
+    admitted = await in_thread(_admit, attempt)
+    if not isinstance(admitted, Claim):
+        return admitted
+    return repeats.answer(await effects.send(admitted))
 
 
-def _hold(attempt: Attempt) -> Done | Held:
-    with transaction.atomic():
-        first = repeats.find_first(attempt)
-        waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
-        if first is None and waiting.count() < MOST_HELD_PER_PRINCIPAL:
-            return repeats.as_held(_open(attempt))
-    if first:
-        return repeats.replay(attempt, first)
-    refusal = RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
-    attempt.denied(refusal).record(if_policy_unchanged=True)
-    raise refusal
-
-
-def binding_of(tool: Tool, arguments: Any) -> str:
-    """What an approval is bound to."""
-    return jsontext.fingerprint([tool.fingerprint, arguments])
+def open_request(attempt: Attempt, approval: Approval) -> Call:
+    attempt.entry("held", attempt.intent(), approval_id=approval.pk).record(if_policy_unchanged=True)
+    deciding.open_request(attempt.actor, approval)
+    if approval.context_due:
+        jobs.wake("apps.gate.tasks.fetch_context", approval.pk)
+    return repeats.new_call(attempt, Call.Status.HELD, approval=approval, policy_id=approval.policy_id)
 
 
 def follow_approval(actor: Actor, approval: Approval) -> None:
@@ -52,19 +52,18 @@ def follow_approval(actor: Actor, approval: Approval) -> None:
     )
 
 
-def _open(attempt: Attempt) -> Call:
-    tool, request = attempt.tool, attempt.request
-    approval = Approval(
-        call_id=request.call_id,
-        tool=tool.name,
-        definition=tool.definition,
-        arguments=request.arguments,
-        fingerprint=binding_of(tool, request.arguments),
-        connector_id=tool.connector_id,
-        sensitivity=tool.sensitivity,
-        reason=attempt.decision.reason,
-        policy_id=attempt.decision.approval_policy_id,
-    )
-    attempt.entry("held", attempt.intent(), approval_id=approval.pk).record(if_policy_unchanged=True)
-    deciding.open_request(attempt.actor, approval)
-    return repeats.new_call(attempt, Call.Status.HELD, approval=approval)
+def _admit(attempt: Attempt) -> Done | Held | Claim:
+    with transaction.atomic():
+        first = repeats.find_first(attempt)
+        if first is None:
+            approval = drafts.draft(attempt)
+            if deciding.prepare(attempt.actor, approval):
+                return effects.claim_unattended(attempt, approval)
+            waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
+            if waiting.count() < MOST_HELD_PER_PRINCIPAL:
+                return repeats.as_held(open_request(attempt, approval))
+    if first:
+        return repeats.replay(attempt, first)
+    refusal = RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
+    attempt.denied(refusal).record(if_policy_unchanged=True)
+    raise refusal

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from apps.approvals import deciding
+from apps.approvals import deciding, terms
 from apps.core import concerns
 from apps.core.concerns import Concern
-from apps.gate import holding
+from apps.gate import history, holding
 from apps.gate.models import Call
 from apps.ledger.recording import PHRASES
 
@@ -16,13 +16,15 @@ PHRASES |= {
     "call.succeeded": "ran {tool}",
     "call.failed": "got an error from {tool}",
     "call.outcome_unknown": "lost the outcome of {tool}",
+    "call.resolved": "recorded what became of {tool}",
 }
 
 deciding.on_settled.append(holding.follow_approval)
+terms.histories.append(history.counting_toward)
 
 
 @concerns.finders.append
 def find_unknown_outcomes(workspace_id: UUID) -> Iterator[Concern]:
     in_doubt = Call.objects.filter(workspace_id=workspace_id, status=Call.Status.OUTCOME_UNKNOWN)
     for call in in_doubt.select_related("principal")[:10]:
-        yield Concern(call, f"The outcome of {call} is unknown. Check the outside system to see if it took effect.")
+        yield Concern(call, f"The outcome of {call} is unknown. Check the outside system, and record it.")

@@ -1,11 +1,11 @@
 from django.db import models
 from django.db.models import Q
 
-from apps.approvals.models import Approval
+from apps.approvals.models import Approval, ApprovalPolicy
 from apps.connectors.models import Connector
-from apps.core.actor import STAFF, Actor, Sensitivity, Surface
+from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
-from apps.core.models import ALL, Scoped
+from apps.core.models import ALL, NOTHING, Scoped, Workspace
 from apps.identity.models import Principal
 
 
@@ -33,6 +33,9 @@ class Call(Scoped):
     sensitivity = models.SmallIntegerField(choices=Sensitivity)
     arguments = ExactJSONField()
     request_hash = models.TextField(help_text="Of the tool's name and the arguments.")
+    fingerprint = models.TextField(help_text="Of the tool's definition, its address and the arguments.")
+    traceparent = models.TextField()
+    policy = models.ForeignKey(ApprovalPolicy, models.SET_NULL, null=True, related_name="+", db_index=False)
     idempotency_key = models.TextField(null=True)
     approval = models.OneToOneField(Approval, models.PROTECT, null=True, related_name="call")
     status = models.TextField(choices=Status)
@@ -41,12 +44,17 @@ class Call(Scoped):
     result = ExactJSONField(null=True)
     problem = ExactJSONField(null=True)
     finished_at = models.DateTimeField("finished", null=True)
+    checked_by = models.ForeignKey(Principal, models.PROTECT, null=True, related_name="+")
+    finding = models.TextField(blank=True, help_text="Of the person who checked an unknown outcome.")
 
     class Meta:
         ordering = ["-created_at"]
         constraints = [models.UniqueConstraint(fields=["principal", "idempotency_key"], name="call_key_once")]
         indexes = [
             models.Index(fields=["workspace", "created_at"], name="call_by_time"),
+            models.Index(fields=["policy", "status", "finished_at"], name="call_by_policy"),
+            models.Index(fields=["request_hash", "finished_at"], name="call_by_request"),
+            models.Index(fields=["workspace"], name="call_in_doubt", condition=Q(status="outcome_unknown")),
             models.Index(
                 fields=["principal", "request_hash"],
                 name="call_open",
@@ -65,7 +73,22 @@ class Call(Scoped):
     def readable(actor: Actor) -> Q:
         """Calls whose arguments the actor may see."""
         requests = Approval.objects.filter(Approval.readable(actor), workspace_id=actor.workspace_id)
-        return Q(principal=actor.principal.id) | Q(acted_for=actor.principal.id) | Q(approval__in=requests)
+        own = Q(principal=actor.principal.id) | Q(acted_for=actor.principal.id)
+        in_doubt = Q(status=Call.Status.OUTCOME_UNKNOWN) | Q(checked_by__isnull=False)
+        overseen = _of_readable_connector(actor) if actor.has_role({Role.STEWARD, Role.AUDITOR}) else NOTHING
+        return own | Q(approval__in=requests) | overseen | (in_doubt & _unattended_under(actor))
+
+    @staticmethod
+    def checkable(actor: Actor) -> Q:
+        """Calls whose lost outcome the actor may record. Not their own, since that could lower a running total."""
+        if actor.is_agent:
+            return NOTHING
+        me = actor.principal.id
+        requests = Approval.objects.filter(Approval.decidable(actor), workspace_id=actor.workspace_id)
+        overseen = _of_readable_connector(actor) if actor.has_role({Role.STEWARD}) else NOTHING
+        another = ~Q(principal=me) & (Q(acted_for=None) | ~Q(acted_for=me))
+        alone = Q(workspace__kind=Workspace.Kind.PERSONAL) & ~another
+        return Q(approval__in=requests) | alone | (another & (overseen | _unattended_under(actor)))
 
     def outcome_is_open_to(self, actor: Actor) -> bool:
         """For a `readable` call. What a connector returned is for those who are its readers now."""
@@ -77,3 +100,16 @@ class Call(Scoped):
                 auth_mode=Connector.AuthMode.OAUTH_USER
             )  # fetched as that person, so theirs alone
         return self.sensitivity <= actor.clearance and readable.exists()
+
+
+def _of_readable_connector(actor: Actor) -> Q:
+    connectors = Connector.objects.filter(Connector.readable(actor), workspace_id=actor.workspace_id)
+    return Q(connector_id__in=connectors.values("pk"), sensitivity__lte=actor.clearance)
+
+
+def _unattended_under(actor: Actor) -> Q:
+    """Calls that ran unattended under a policy of which the actor is an approver."""
+    if actor.is_agent:
+        return NOTHING
+    unnamed = Q(policy__approvers=[]) if actor.has_role({Role.APPROVER}) else NOTHING
+    return Q(approval=None, sensitivity__lte=actor.clearance) & (actor.among("policy__approvers") | unnamed)

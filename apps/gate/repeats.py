@@ -6,8 +6,10 @@ from django.utils import timezone
 
 from apps.core import jsontext, sql
 from apps.core.errors import Conflict, Denied, from_problem
+from apps.gate import drafts
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.models import Call
+from apps.ledger import tracing
 
 
 def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
@@ -24,6 +26,8 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         sensitivity=tool.sensitivity,
         arguments=request.arguments,
         request_hash=_request_hash(attempt),
+        fingerprint=drafts.binding_of(tool, request.arguments),
+        traceparent=tracing.current().traceparent,
         idempotency_key=request.idempotency_key,
         status=status,
         **fields,
@@ -50,19 +54,25 @@ def replay(attempt: Attempt, first: Call) -> Done | Held:
     event = attempt.entry("repeated", {"status": first.status})
     event.call_id = first.pk
     event.record(if_policy_unchanged=True)
-    if first.status in (Call.Status.HELD, Call.Status.RUNNING):
-        return as_held(first)
-    if not first.outcome_is_open_to(attempt.actor):
+    if first.finished_at and not first.outcome_is_open_to(attempt.actor):
         raise Denied("You may no longer see what this call returned.", call_id=str(first.pk))
-    if first.problem:
-        raise from_problem({**first.problem, "call_id": str(first.pk)})
-    return Done(first.pk, first.result, from_connector=first.connector_id is not None)
+    return answer(first)
+
+
+def answer(call: Call) -> Done | Held:
+    if call.status in (Call.Status.HELD, Call.Status.RUNNING):
+        return as_held(call)
+    if call.problem:
+        raise from_problem({**call.problem, "call_id": str(call.pk)})
+    return Done(call.pk, call.result, from_connector=call.connector_id is not None)
 
 
 def as_held(call: Call) -> Held:
     approval = call.approval
-    assert approval is not None
-    return Held(call.pk, approval.pk, approval.url, approval.reason, call.status)
+    if approval is None:
+        return Held(call.pk, None, None, "It needs no approval, and has not finished yet.", call.status)
+    reason = f"{approval.reason} {approval.shortage}" if approval.shortage else approval.reason
+    return Held(call.pk, approval.pk, approval.url, reason, call.status)
 
 
 def _request_hash(attempt: Attempt) -> str:

@@ -5,11 +5,13 @@ from uuid import UUID
 
 from pydantic import Field
 
+from apps.approvals.models import Approval
 from apps.core import sql
 from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread
 from apps.core.errors import NotFound
 from apps.core.registry import Evidence, Input, Output, tool
+from apps.gate import unknowns
 from apps.gate.models import Call
 
 POLL_SECONDS = 0.1
@@ -29,6 +31,7 @@ class CallState(Output):
     detail: str | None = Field(description="Why there is no result.")
     approval_url: str | None
     comments: list[str] = Field(description="What the approvers wrote.")
+    replaced_by: UUID | None = Field(description="If an approver edited the call: the call to await in its place.")
 
 
 def _find(actor: Actor, call_id: UUID) -> Call:
@@ -36,6 +39,11 @@ def _find(actor: Actor, call_id: UUID) -> Call:
     if call := calls.filter(pk=call_id).first():
         return call
     raise NotFound("There is no such held call, or you may not see it.")
+
+
+def _comments(approval: Approval) -> list[str]:
+    written = [*approval.votes.values_list("at", "comment"), *approval.comments.values_list("at", "text")]
+    return [text for _, text in sorted(written)]
 
 
 async def _until_finished(actor: Actor, arguments: CallRequest) -> None:
@@ -58,6 +66,8 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
     result, detail = call.result, call.problem["detail"] if call.problem else None
     if call.attempts and call.finished_at and not call.outcome_is_open_to(actor):
         result, detail = None, "You may not see what this call returned."
+    elif approval and approval.status == Approval.Status.PENDING:
+        detail = approval.shortage or None
     return CallState(
         call_id=call.pk,
         tool=call.tool,
@@ -65,10 +75,28 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
         result=result,
         detail=detail,
         approval_url=approval.url if approval else None,
-        comments=[vote.comment for vote in approval.votes.all() if vote.comment] if approval else [],
+        comments=[text for text in [*(_comments(approval) if approval else ()), call.finding] if text],
+        replaced_by=Approval.objects.filter(replaces__call_id=call.pk).values_list("call_id", flat=True).first(),
     ).drawn_from(
         Evidence(
             {"status": call.status, "result_shown": result is not None},
             sensitivity=call.sensitivity if result else None,
         )
     )
+
+
+class Finding(Input):
+    call_id: UUID
+    took_effect: bool = Field(strict=True)
+    comment: str = Field(max_length=2000, pattern=r"\S", description="What you checked, and what you saw.")
+
+
+class Resolved(Output):
+    status: str = Field(description="`succeeded` or `failed`.")
+
+
+@tool(Capability.WRITE, people_only=True)
+def call_resolve(actor: Actor, arguments: Finding) -> Resolved:
+    """Record what really became of a call whose outcome is unknown."""
+    call = unknowns.resolve(actor, arguments.call_id, arguments.took_effect, arguments.comment.strip())
+    return Resolved(status=call.status)

@@ -9,7 +9,7 @@ from typing import Any
 from apps.core.actor import Actor, Surface
 from apps.core.errors import Conflict, Denied
 from apps.core.models import Workspace
-from apps.gate import calling, effects
+from apps.gate import calling, context, effects
 from apps.gate.attempts import Done, Held
 from apps.identity import actors
 from apps.identity.models import Principal
@@ -35,6 +35,8 @@ class Stage:
         # With a key, so that a set-up that was cut off and runs again refunds nothing twice.
         with suppress(Denied, Conflict):
             held = calling.call(self.actor(BOT), "desk_refund", arguments, idempotency_key=f"demo-{order}")
+            if isinstance(held, Held) and held.approval_id:
+                context.fetch(held.approval_id)
             if decision and isinstance(held, Held):
                 self.call(
                     APPROVER,

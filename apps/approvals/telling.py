@@ -1,0 +1,45 @@
+"""The events and notices of a request."""
+
+from collections.abc import Iterable
+from typing import Any
+from uuid import UUID
+
+from apps.approvals import people
+from apps.approvals.models import Approval
+from apps.core.actor import Actor, Role, Sensitivity
+from apps.ledger import tracing
+from apps.ledger.recording import Entry
+from apps.notices import sending
+
+
+def record(actor: Actor, approval: Approval, verb: str, **details: Any) -> None:
+    with tracing.span(approval.traceparent):
+        Entry(
+            actor,
+            f"approval.{verb}",
+            {name: value for name, value in details.items() if value},
+            subject_id=approval.pk,
+            connector_id=approval.connector_id,
+            call_id=approval.call_id,
+            tool=approval.tool,
+            sensitivity=approval.sensitivity,
+        ).record()
+
+
+def notify(approval: Approval, recipients: Iterable[UUID], verb: str, news: str) -> None:
+    """Even the name of a restricted tool stays inside Cortex."""
+    restricted = approval.sensitivity >= Sensitivity.RESTRICTED
+    request = "A request" if restricted else f"The request of {approval.requester.name} to run {approval.tool}"
+    subject, path = f"{request} {news}", approval.get_absolute_url()
+    sending.notify(approval.workspace_id, recipients, f"approval.{verb}", subject, path)
+
+
+def note_shortage(approval: Approval, shortage: str) -> None:
+    """Admins hear of it when it begins."""
+    if shortage == approval.shortage:
+        return
+    if not approval.shortage:
+        admins = people.find(approval.workspace_id, people.among(people.role_keys([Role.ADMIN])))
+        notify(approval, [admin.id for admin in admins], "unanswerable", "has too few eligible approvers")
+    approval.shortage = shortage
+    approval.save(update_fields=["shortage"])

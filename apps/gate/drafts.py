@@ -1,0 +1,58 @@
+"""From a decided call to a request for approval, and from a stored call back to a decision."""
+
+from typing import Any
+
+from apps.approvals import people, summaries
+from apps.approvals.models import Approval, ApprovalPolicy
+from apps.connectors.bound import BoundTool
+from apps.core import jsontext
+from apps.core.actor import Actor, Capability, Role, Surface
+from apps.core.registry import Builtin, Tool
+from apps.gate.attempts import Attempt, Request
+from apps.gate.models import Call
+from apps.grants import policy
+from apps.identity import actors
+
+
+def draft(attempt: Attempt) -> Approval:
+    tool, request, decision = attempt.tool, attempt.request, attempt.decision
+    approval = Approval(
+        call_id=request.call_id,
+        tool=tool.name,
+        definition=tool.definition,
+        arguments=request.arguments,
+        fingerprint=binding_of(tool, request.arguments),
+        connector_id=tool.connector_id,
+        sensitivity=tool.sensitivity,
+        reason=decision.reason,
+        # A built-in tool runs in a worker's transaction, never inline.
+        needs_person=decision.needs_person or isinstance(tool, Builtin),
+    )
+    if decision.approval_policy_id:
+        policies = ApprovalPolicy.objects.prefetch_related("rules")
+        approval.policy = policies.filter(pk=decision.approval_policy_id).first()
+    if isinstance(tool, BoundTool):
+        approval.summary = summaries.fill(tool.summary, request.arguments)
+        approval.context_due = bool(tool.context_tool)
+    elif isinstance(tool, Builtin) and tool.capability == Capability.ADMIN:
+        approval.roles = people.role_keys(tool.roles or [Role.ADMIN])
+    return approval
+
+
+def binding_of(tool: Tool, arguments: Any) -> str:
+    """What an approval is bound to."""
+    return jsontext.fingerprint([tool.fingerprint, arguments])
+
+
+def caller_of(call: Call) -> Actor:
+    """With the rights that it has now."""
+    return actors.load(call.workspace_id, call.principal_id, Surface(call.via), call.token_id)
+
+
+def decide_afresh(call: Call, request: Request) -> Attempt:
+    """Raises the refusal, if there is one."""
+    actor = caller_of(call)
+    attempt = Attempt(policy.current(actor), actor, request)
+    if attempt.refusal:
+        raise attempt.refusal
+    return attempt

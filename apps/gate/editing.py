@@ -1,0 +1,55 @@
+"""An approver's edit. It runs nothing: it makes a new request in the caller's name, which others decide on."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from apps.approvals import deciding, telling
+from apps.approvals.models import Approval
+from apps.core.actor import Actor
+from apps.core.errors import Conflict, Denied, Invalid, Unauthenticated
+from apps.gate import drafts, holding, repeats
+from apps.gate.attempts import Request
+from apps.gate.models import Call
+from apps.identity import actors
+from apps.ledger import tracing
+from apps.ledger.recording import PolicyChanged
+
+
+def edit(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> Approval:
+    while True:
+        try:
+            return _replace(actors.refresh(editor), approval_id, arguments, comment)
+        except PolicyChanged:
+            continue
+        except Denied as refusal:
+            telling.record(editor, Approval.objects.get(pk=approval_id), "edit_refused", reason=refusal.detail)
+            raise
+
+
+@transaction.atomic(durable=True)
+def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> Approval:
+    old = deciding.lock_to_decide(editor, approval_id)
+    if arguments == old.arguments:
+        raise Invalid("The arguments are the same as before.")
+    try:
+        attempt = drafts.decide_afresh(Call.objects.get(approval=old), Request(old.tool, arguments))
+    except (Denied, Unauthenticated) as refusal:
+        raise Denied(f"Its requester may not make the edited call. {refusal.detail}") from None
+    if repeats.find_first(attempt):
+        raise Conflict("The same call is open already.")
+    new = drafts.draft(attempt)
+    new.replaces, new.editors = old, [*old.editors, editor.principal.id]
+    new.reason = f"{editor.principal.name} edited an earlier request, so someone else must decide on this one."
+    if old.needs_person:
+        new.needs_person, new.reason = True, old.reason
+    note = f"{editor.principal.name} edited it, and the call {new.call_id} replaces it. Await that one instead."
+    deciding.settle(editor, old, Approval.Status.LAPSED, note, comment=comment)
+    with tracing.span(old.traceparent):
+        deciding.prepare(attempt.actor, new)
+        telling.record(editor, old, "edited", arguments=attempt.intent()["arguments"], replaced_by=new.call_id)
+        holding.open_request(attempt, new)
+    if comment:
+        new.comments.create(workspace_id=new.workspace_id, author_id=editor.principal.id, text=comment)
+    return new
