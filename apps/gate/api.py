@@ -18,7 +18,7 @@ class CallSerializer(ScopedSerializer):
 
 
 class Calls(ArgumentsViewSet):
-    """Calls that were held, let through by a policy, or carried an idempotency key. The tool `call_get` gives their results."""
+    """Calls that were held, ran unattended or carried an idempotency key. `call_get` gives their results."""
 
     queryset = Call.objects.select_related("principal", "acted_for", "policy", "checked_by").defer("result")
     serializer_class = CallSerializer

@@ -1,5 +1,6 @@
 """Holds a call for people to decide on, or runs it if its policy says so, and follows their decision."""
 
+from contextlib import ExitStack
 from contextvars import ContextVar
 
 from django.db import transaction
@@ -7,11 +8,12 @@ from django.utils import timezone
 
 from apps.approvals import deciding
 from apps.approvals.models import Approval
+from apps.connectors.bound import BoundTool
 from apps.core import jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread
 from apps.core.errors import Denied, RateLimited
-from apps.gate import drafts, effects, repeats
+from apps.gate import drafts, effects, limits, repeats
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.effects import Claim
 from apps.gate.models import Call
@@ -28,10 +30,16 @@ async def take(attempt: Attempt) -> Done | Held:
         refusal = Denied(f"{attempt.tool.name} is not a read that runs without approval.")
         await attempt.denied(refusal).arecord(if_policy_unchanged=True)
         raise refusal
-    admitted = await in_thread(_admit, attempt)
-    if not isinstance(admitted, Claim):
-        return admitted
-    return repeats.answer(await effects.send(admitted))
+    with ExitStack() as stack:
+        # The place is taken first, so that a busy upstream refuses an unattended call before it uses up its key.
+        busy = None
+        try:
+            if isinstance(attempt.tool, BoundTool):
+                stack.enter_context(limits.place_at(attempt.tool.link))
+        except RateLimited as error:
+            busy = error
+        admitted = await in_thread(_admit, attempt, busy)
+        return repeats.answer(await effects.send(admitted)) if isinstance(admitted, Claim) else admitted
 
 
 def open_request(attempt: Attempt, approval: Approval) -> Call:
@@ -52,18 +60,20 @@ def follow_approval(actor: Actor, approval: Approval) -> None:
     )
 
 
-def _admit(attempt: Attempt) -> Done | Held | Claim:
+def _admit(attempt: Attempt, busy: RateLimited | None) -> Done | Held | Claim:
     with transaction.atomic():
         first = repeats.find_first(attempt)
         if first is None:
             approval = drafts.draft(attempt)
-            if deciding.prepare(attempt.actor, approval):
+            unattended = deciding.prepare(attempt.actor, approval)
+            if unattended and not busy:
                 return effects.claim_unattended(attempt, approval)
             waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
-            if waiting.count() < MOST_HELD_PER_PRINCIPAL:
+            if not unattended and waiting.count() < MOST_HELD_PER_PRINCIPAL:
                 return repeats.as_held(open_request(attempt, approval))
     if first:
         return repeats.replay(attempt, first)
-    refusal = RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
+    full = RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
+    refusal = busy if unattended and busy else full
     attempt.denied(refusal).record(if_policy_unchanged=True)
     raise refusal
