@@ -30,7 +30,7 @@ class PolicyAdmin(RecordAdmin):
 
 @admin.register(ApprovalRule)
 class RuleAdmin(RecordAdmin):
-    list_display = ["name", link_column("policy"), "place", "matches", "approvers", "quorum", "unattended"]
+    list_display = ["name", link_column("policy"), "place", "condition", "approvers", "quorum", "unattended"]
     list_filter = [("policy", admin.RelatedOnlyFieldListFilter), "unattended"]
     list_select_related = ["policy"]
     search_fields = ["name", "policy__name"]
@@ -40,6 +40,15 @@ class RuleAdmin(RecordAdmin):
         ("Then", {"fields": ["approvers", "quorum", "unattended"]}),
     ]
     next_step = "A rule asks more of some calls under a policy, such as large refunds, or lets small ones through."
+
+    def present(self, actor: Actor, rows: list[Any]) -> None:
+        for row in rows:
+            row.in_words = row.matches  # before its fields become text
+        super().present(actor, rows)
+
+    @admin.display(description="if")
+    def condition(self, row: Any) -> str:
+        return row.in_words
 
 
 @admin.register(Approval)

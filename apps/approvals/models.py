@@ -127,7 +127,7 @@ class ApprovalRule(Record):
     @property
     def matches(self) -> str:
         """In words."""
-        tests = [self.when] if isinstance(self.when, str) else list(self.when or ())  # admin presents it as text
+        tests = list(self.when)
         if self.total_within:
             limit = re.sub(r"\.00$", "", f"{self.total_over:.2f}")
             within = durations.spell(self.total_within)

@@ -55,7 +55,7 @@ def _read(call: Call) -> dict[str, Any]:
     actor = drafts.caller_of(call)
     tools = policy.current(actor).tools
     held = tools.get(call.tool)
-    if not isinstance(held, BoundTool) or held.kind.has_documents:
+    if not isinstance(held, BoundTool) or not held.context_tool or held.kind.has_documents:
         raise NotFound("This tool has no context to show.")  # documents have readers of their own
     siblings = (tool for tool in tools.values() if tool.connector_id == held.connector_id)
     reader = next((tool for tool in siblings if held.context_tool in tool.names), None)

@@ -4,19 +4,13 @@ from django.utils import timezone
 
 from apps.approvals import deciding
 from apps.approvals.models import Approval
+from apps.core.actor import Capability, Role
+from apps.core.registry import BUILTINS, Builtin, Input, Output
+from apps.identity.models import Group
+from apps.ledger import changes
 from tests.support.company import code
+from tests.support.policies import queue, under_policy
 from tests.support.servers import at_once
-
-
-def under_policy(company, **policy):
-    company.apply(
-        approval_policies=[{"name": "refunds", **policy}],
-        connectors=[{"name": "shop", "tools": {"refund": {"approval_policy": "refunds"}}}],
-    )
-
-
-def queue(company, who):
-    return [row["id"] for row in company.listed(who, "approvals", awaiting_me="true")]
 
 
 def test_without_a_policy_any_one_approver_decides(shop):
@@ -32,6 +26,7 @@ def test_without_a_policy_any_one_approver_decides(shop):
 @pytest.mark.parametrize("asker", ["analyst", "analyst+editor"])
 def test_the_requester_cannot_approve_even_as_an_admin(shop, asker):
     shop.apply(users=[{"name": "analyst", "roles": ["admin", "approver"]}])
+    under_policy(shop, bulk=True)
     held = shop.hold(asker)
     browser, page = shop.browser("analyst"), f"/approvals/{held['approval_id']}/"
 
@@ -39,6 +34,9 @@ def test_the_requester_cannot_approve_even_as_an_admin(shop, asker):
     assert "your own request" in browser.post(f"{page}decide/", {"decision": "approve"}).text
     assert browser.post(f"/admin/approvals/approval/{held['approval_id']}/change/", {"status": "approved"}).url == page
     assert shop.rest("analyst", "PATCH", f"approvals/{held['approval_id']}/", {"status": "approved"}).status_code == 405
+    in_chat = shop.mcp("analyst").call("approval_decide", approval_id=held["approval_id"], decision="approve")
+    assert in_chat.structured_content["code"] == "denied"
+    browser.post("/approvals/triage/", {"chosen": held["approval_id"], "decision": "approve"})
     assert shop.state(held, asker)["status"] == "held"
     assert shop.get(Approval).status == "pending"
 
@@ -137,3 +135,26 @@ def test_staff_see_a_request_but_its_arguments_only_if_they_read_the_connector(s
         "auditor": False,
         "steward": True,
     }
+
+
+def test_an_agents_change_to_cortex_is_decided_by_those_who_could_make_it(acme, monkeypatch):
+    def add_group(actor, arguments):
+        """Add a group."""
+        changes.save(actor, Group(name="new"))
+        return Output()
+
+    tool = {"handler": add_group, "input_model": Input, "output_model": Output, "roles": {Role.ADMIN}}
+    monkeypatch.setitem(BUILTINS, "add_group", Builtin(name="add_group", capability=Capability.ADMIN, **tool))
+    acme.apply(
+        users=[{"name": "analyst", "roles": ["admin"]}],
+        approval_policies=[{"name": "lax", "approvers": ["everyone"], "unattended": True, "self_confirm": True}],
+        grants=[
+            {"name": "g", "to": "user:analyst", "allow": ["add_group"], "scopes": ["admin"], "approval_policy": "lax"}
+        ],
+    )
+    held = acme.call("analyst+agent", "add_group").json()
+
+    assert [code(acme.decide(who, held)) for who in ("lead", "steward", "analyst")] == ["not_found", "denied", "denied"]
+    acme.decide("admin", held)
+    assert acme.work(held, "analyst+agent")["status"] == "succeeded"
+    assert acme.all(Group).filter(name="new").exists()
