@@ -58,7 +58,8 @@ def may_be_in(value: Any) -> bool:
 def mask_text(text: str, start: int = 0, end: int | None = None) -> str:
     """A part of the text. All of it is read, since half of a credential could not be recognised."""
     end = len(text) if end is None else end
-    parts, done = [], start
+    parts: list[str] = []
+    done = start
     for begins, ends in sorted(_spans(text)):
         if begins < end and ends > done:
             parts += [text[done:begins], MASK] if begins >= done or not parts else []
