@@ -11,6 +11,7 @@ import dj_database_url
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
+import cortex.celery  # noqa: F401 - wherever Django runs, jobs are sent through this application
 from cortex import __version__
 from cortex.home import ASSETS, Home, cache_folder
 from cortex.local.postgres import Postgres
@@ -126,6 +127,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_AUTOREFRESH = False
 USE_I18N = False
 TIME_ZONE = os.environ.get("CORTEX_TIME_ZONE", "UTC")
 FORMAT_MODULE_PATH = "apps.web.formats"
@@ -190,6 +192,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": CORTEX_VERSION,
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
     "POSTPROCESSING_HOOKS": [],
 }
 

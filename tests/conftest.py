@@ -16,8 +16,6 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
-    import cortex.celery  # noqa: F401
-
     with django_db_blocker.unblock():
         frame.migrate()
         yield

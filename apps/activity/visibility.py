@@ -33,9 +33,11 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
             and (event.sensitivity or 0) <= actor.clearance
             and versions.issuperset(event.source_versions or ())
         )
+        # Overseers read a call by right of what it drew on, so one that drew on nothing is its caller's alone.
+        overseen = oversees and bool(event.connector_id or event.source_versions)
         personal = (event.acted_as or "").startswith(PERSONAL)
         hidden: tuple[str, ...] = ASKED + RETURNED
-        if own or (reads and oversees):
+        if own or (reads and overseen):
             hidden = () if reads and (own or not personal) else RETURNED
         return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}
 

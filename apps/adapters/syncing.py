@@ -81,11 +81,12 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
     if markers and not listed:
         raise UpstreamDown(f"{connector} lists nothing, as an unmounted folder would, so nothing was removed.")
     changed = [item for name, item in listed.items() if markers.get(name) != item.marker]
+    vanished = markers.keys() - listed.keys()
     sync.note(total=len(changed))
     for readings in _read_in_batches(connector, reading, changed):
         failures = [{"external_id": r.item.external_id, "reason": storable(r.problem)} for r in readings if r.problem]
         with transaction.atomic():
-            counts = publishing.publish(connector, readings, sync.pk)
+            counts = publishing.publish(connector, readings, sync.pk, vanished)
             _keep_cursors(connector, reading.cursors)
             sync.note(
                 done=sync.done + len(readings),
@@ -93,7 +94,7 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
                 updated=sync.updated + counts.updated,
                 failed=(sync.failed + failures)[:MOST_FAILURES_LISTED],
             )
-    gone = iter(markers.keys() - listed.keys())
+    gone = iter(vanished)
     while batch := list(islice(gone, BATCH_ITEMS)):
         with transaction.atomic():
             sync.note(removed=sync.removed + publishing.withdraw(connector, batch))

@@ -95,7 +95,7 @@ class Principal(NamedRecord):
         if before and before.pk == actor.principal.id and not actor.is_operator:
             self._check_keeps_access(before)
         if self.kind == self.Kind.USER and before is None:
-            self._link_account()
+            self._link_account(actor)
 
     def saved(self, actor: Actor, before: Self | None) -> None:
         if self.kind == self.Kind.AGENT and self.groups.exists():
@@ -108,11 +108,13 @@ class Principal(NamedRecord):
         if self.suspended or (Role.ADMIN in before.roles and Role.ADMIN not in self.roles):
             raise ValidationError("You cannot lock yourself out. Ask another admin to make this change.")
 
-    def _link_account(self) -> None:
+    def _link_account(self, actor: Actor) -> None:
         people = Principal.objects.filter(workspace_id=self.workspace_id, kind=self.Kind.USER)
         if self.workspace.kind == Workspace.Kind.PERSONAL and people.exists():
             raise ValidationError("A personal workspace has one person.")
         self.account = Account.objects.filter(username=self.name).first() or Account.objects.create_user(self.name)
+        if self.account.has_usable_password() and not actor.is_operator:
+            raise ValidationError({"name": "Someone signs in under this name already. Only the operator can add them."})
 
 
 class Membership(Scoped):

@@ -158,3 +158,9 @@ class Checkpoint(models.Model):
 
     class Meta:
         triggers = [_refuse(pgtrigger.Update | pgtrigger.Delete), _refuse(pgtrigger.Truncate)]
+
+
+class KeyMark(models.Model):
+    """One row, which names the keys that this database was first used with."""
+
+    fingerprint = models.TextField()

@@ -42,7 +42,7 @@ class SearchResult(Output):
 @tool(Capability.READ, listed_for_agents=True)
 def search(actor: Actor, arguments: SearchRequest) -> SearchResult:
     """Search the company's documents that you may read. Each hit is a passage with a citation."""
-    sources = Source.objects.filter(Source.readable(actor), removed_at=None)
+    sources = Source.objects.filter(Source.readable(actor), removed_at=None, problem="")
     connectors = _connectors_behind(actor, sources, arguments.connectors)
     if arguments.connectors:
         sources = sources.filter(connector__in=connectors)

@@ -1,5 +1,6 @@
 """Turns what a sync has read into sources and versions, and tells the apps that build on them."""
 
+import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -10,10 +11,10 @@ from django.utils import timezone
 
 from apps.connectors.kinds import Document, Listed
 from apps.connectors.models import Connector
-from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.text import storable
 from apps.ledger.recording import Entry
+from apps.sources import restrictions
 from apps.sources.models import Source, SourceVersion
 
 LONGEST_TITLE = 300
@@ -49,8 +50,8 @@ class Counts:
 
 
 @transaction.atomic
-def publish(connector: Connector, readings: Sequence[Reading], sync_id: UUID) -> Counts:
-    """An item that could not be read keeps its last good version, and is tried again at the next sync."""
+def publish(connector: Connector, readings: Sequence[Reading], sync_id: UUID, vanished: Collection[str]) -> Counts:
+    """An item that could not be read keeps its versions, but is not searched until a later sync can read it."""
     ids = [uuid5(connector.pk, reading.item.external_id) for reading in readings]
     known = Source.objects.select_related("current").defer("current__text").in_bulk(ids)
     counts, sources, versions, changed = Counts(), [], [], []
@@ -68,20 +69,21 @@ def publish(connector: Connector, readings: Sequence[Reading], sync_id: UUID) ->
             continue
         version = _next_version(source, reading.document, sync_id)
         present = None if source.removed_at else source.current
-        if present and present.content_hash == version.content_hash:
+        if present and (present.title, present.content_hash) == (version.title, version.content_hash):
             continue
         counts.updated += bool(present)
         counts.added += not present
         source.current, source.removed_at = version, None
         versions.append(version)
-        changed.append(pk)
+        changed.append(source)
     SourceVersion.objects.bulk_create(versions)
     # Only what a sync observes is written over, so what staff set survives.
     Source.objects.bulk_create(
         sources, update_conflicts=True, unique_fields=["id"], update_fields=sorted(Source.observed_fields)
     )
     if versions:
-        _announce(connector, "sources.published", changed, versions)
+        restrictions.follow_content(connector, changed, vanished)
+        _announce(connector, "sources.published", [source.pk for source in changed], versions)
     return counts
 
 
@@ -104,7 +106,7 @@ def _next_version(source: Source, document: Document, sync_id: UUID) -> SourceVe
         title=title,
         uri=document.uri,
         text=text,
-        content_hash=jsontext.fingerprint([title, text]),
+        content_hash=hashlib.sha256(text.encode()).hexdigest(),
         observed_at=timezone.now(),
         sync_id=sync_id,
     )

@@ -43,6 +43,8 @@ def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
     warnings = [health.warning(source.connector)]
     if source.removed_at:
         warnings.append(f"This source was removed on {source.removed_at:%Y-%m-%d}, so its text is not shown.")
+    elif source.problem:
+        warnings.append("This source has changed and cannot be read at present, so this text may no longer hold.")
     elif source.current_id != version.pk:
         warnings.append("A newer version of this source exists.")
     return SourceText(

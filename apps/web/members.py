@@ -25,7 +25,7 @@ def memberships(request: HttpRequest) -> list[Principal]:
 def current(request: HttpRequest) -> Principal | None:
     own = memberships(request)
     chosen = [member for member in own if str(member.workspace_id) == request.session.get(CHOSEN)]
-    return next(iter(chosen or own), None)
+    return min(chosen or own, key=lambda member: member.created_at, default=None)
 
 
 def find_actor(request: HttpRequest) -> Actor | None:

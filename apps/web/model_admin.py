@@ -215,7 +215,14 @@ class RecordAdmin(ScopedAdmin):
         """They are saved with the record."""
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, ...]:
-        return [str(row) for row in objs], {}, set(), []
+        """By number only: staff who may delete a record may not be able to read what goes with it."""
+        cascading = [link for link in self.opts.related_objects if link.on_delete is models.CASCADE]
+        kinds = {link.related_model: link.field.name for link in cascading}
+        counts = {
+            model._meta.verbose_name_plural: model._default_manager.filter(**{f"{field}__in": objs}).count()
+            for model, field in kinds.items()
+        }
+        return [str(row) for row in objs], {kind: count for kind, count in counts.items() if count}, set(), []
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         try:

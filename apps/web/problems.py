@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
+from django.db import DataError
 from django.http import Http404, HttpResponse
 
 from apps.core import jsontext
@@ -30,6 +32,8 @@ def rest_framework_handler(error: Exception, context: dict[str, Any]) -> HttpRes
             return problem_response(error)
         case Http404() | exceptions.NotFound():
             return problem_response(NotFound("There is no such record, or you may not see it."))
+        case ValidationError() | DataError() | OverflowError():
+            return problem_response(Invalid("A filter or cursor in the address has a value that cannot be used."))
         case exceptions.ValidationError():
             return problem_response(Invalid.from_fields(error.detail))
         case exceptions.APIException():

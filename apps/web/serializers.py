@@ -138,7 +138,17 @@ class RecordSerializer(ScopedSerializer):
         if isinstance(data, Mapping) and (unknown := [key for key in data if key not in self.fields]):
             known = ", ".join(name for name, field in self.fields.items() if not field.read_only and name != "version")
             raise serializers.ValidationError({str(unknown[0]): f"There is no such field. The fields are: {known}."})
-        return super().to_internal_value(data)
+        return super().to_internal_value(self._with_blanks(data) if isinstance(data, Mapping) else data)
+
+    def _with_blanks(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """In YAML, `readers:` with nothing after it is null, and means an empty list."""
+
+        def blank(field: Any) -> Any:
+            if isinstance(field, serializers.ListField | serializers.ManyRelatedField):
+                return []
+            return "" if getattr(field, "allow_blank", False) and not field.allow_null else None
+
+        return {name: blank(self.fields[name]) if value is None else value for name, value in data.items()}
 
     def store(self, **fixed: Any) -> changes.Outcome:
         return self.commit(*self.draft(**fixed))

@@ -97,16 +97,18 @@ def _check_database() -> Iterator[Finding]:
 
 
 def _check_workspaces() -> Iterator[Finding]:
-    from cryptography.exceptions import InvalidTag
-
     from apps.core import concerns
+    from apps.core.errors import Conflict
     from apps.core.models import Workspace
+    from apps.ledger.keys import check_keys
 
+    try:
+        check_keys()
+    except Conflict as mismatch:
+        yield Finding("error", mismatch.detail)
+        return
     for workspace in [frame.workspace()] if frame.chosen("workspace") else Workspace.objects.order_by("name"):
-        try:
-            found = [Finding("warning", f"{workspace}: {concern.text}") for concern in concerns.find(workspace.pk)]
-        except InvalidTag:
-            found = [Finding("error", f"{workspace}: its secrets do not open. Restore keys/secrets in CORTEX_HOME.")]
+        found = [Finding("warning", f"{workspace}: {concern.text}") for concern in concerns.find(workspace.pk)]
         yield from found or [Finding("ok", f"{workspace}: nothing needs attention.")]
 
 

@@ -55,7 +55,7 @@ def on_instance(command: Command) -> Command:
 
         try:
             with instance():
-                if not is_up():
+                if not is_up():  # otherwise `up` has done this
                     migrate()
                 command(*args, **kwargs)
         except CortexError as error:
@@ -74,8 +74,6 @@ def instance() -> Iterator[Services]:
         with Services(Home.current()).in_use() as services:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "cortex.settings")
             django.setup()
-            import cortex.celery  # noqa: F401 - makes it the application that jobs are sent through
-
             try:
                 yield services
             finally:
@@ -102,10 +100,12 @@ def migrate() -> None:
     from django.core.management import call_command
 
     from apps.core import sql
+    from apps.ledger.keys import check_keys
 
     with sql.lock("migrate"):
         if unapplied_migrations():
             call_command("migrate", verbosity=0, skip_checks=True)
+    check_keys()
 
 
 def unapplied_migrations() -> int:

@@ -114,11 +114,11 @@ def test_nul_in_a_body_is_cleaned(acme):
     assert "\ufffd" in acme.search("bot", "parking")["hits"][0]["text"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     saved = PAGE.replace("\n", newline).encode(encoding)
-    assert formats.extract(Path("PAGE.MD"), saved) == ("Congés payés", PAGE.strip())
+    assert formats.extract(Path("PAGE.MD"), saved, "cp1252") == ("Congés payés", PAGE.strip())
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     ],
 )
 def test_a_title_comes_from_front_matter_or_a_heading_and_no_prose_is_lost(content, title, text):
-    assert formats.extract(Path("page.md"), content.encode()) == (title, text)
+    assert formats.extract(Path("page.md"), content.encode(), "cp1252") == (title, text)
 
 
 def test_what_staff_set_survives_a_sync(acme):
@@ -148,10 +148,10 @@ def test_a_sync_that_was_cut_off_resumes(acme, monkeypatch):
     monkeypatch.setattr(syncing, "BATCH_ITEMS", 1)
     publish = publishing.publish
 
-    def die_on_the_second(connector, readings, sync_id):
+    def die_on_the_second(connector, *more):
         if connector.sources.exists():
             raise SystemExit
-        return publish(connector, readings, sync_id)
+        return publish(connector, *more)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(publishing, "publish", die_on_the_second) or acme.add_files(FILES)

@@ -61,6 +61,8 @@ def test_a_list_replaces_the_old_one_and_what_is_left_out_stays(acme):
         ),
         ({"approval_policies": [{"name": "p", "expires_after": "soon"}]}, "such as 90s"),
         ({"approval_policies": [{"name": "p", "quorum": 0}]}, "quorum"),
+        ({"users": [{"name": "x", "kind": "service"}]}, "can only be user"),
+        ({"workspace": "a\x00"}, "Use letters"),
         ({"kind": "personal"}, "cannot be changed"),
     ],
 )
@@ -121,6 +123,11 @@ def test_an_upstream_that_is_down_is_a_warning_and_its_tools_keep_their_settings
     assert acme.get(Connector).health == "healthy"
     assert list(acme.all(ToolBinding).values_list("capability", flat=True)) == ["read", "write"]
     assert acme.call("bot", "shop_lookup", order="A-1").status_code == 200
+
+
+def test_a_field_with_nothing_after_it_is_empty(shop):
+    shop.apply(**reading.parse(b"connectors:\n  - name: shop\n    description:\n    readers:\n"))
+    assert shop.get(Connector).readers == []
 
 
 def test_a_misspelt_tool_is_a_warning(acme, upstream):

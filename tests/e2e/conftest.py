@@ -18,6 +18,7 @@ def running(tmp_path_factory):
     yield instance
     assert instance.stop() == 0
     assert "Traceback" not in instance.log
+    assert "was not queued" not in instance.log
 
 
 @pytest.fixture(scope="module")

@@ -155,3 +155,8 @@ def test_people_issue_and_revoke_their_own_tokens(acme):
     assert acme.browser("analyst").post(revoke).status_code == 404
     browser.post(revoke)
     assert code(acme.call(text, "search", query="x")) == "unauthenticated"
+
+
+def test_only_the_operator_brings_someone_in_from_another_workspace(person, other):
+    assert "Only the operator" in other.rest("admin", "POST", "principals/", {"name": person}).json()["detail"]
+    assert other.apply(users=[person]).created == [f"person {person}"]

@@ -13,6 +13,18 @@ from apps.core.errors import Denied
 
 class FilesConfig(Config):
     path: str = Field(title="Folder", description="Its full path on the server.", max_length=4096)
+    encoding: str = Field(
+        "cp1252",
+        title="Encoding of older files",
+        description="For files that are not Unicode, such as cp1252 (Western Europe), cp1251 or cp932.",
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _require_known_encoding(cls, name: str) -> str:
+        from charset_normalizer.utils import iana_name
+
+        return iana_name(name)
 
     @field_validator("path")
     @classmethod
@@ -26,7 +38,7 @@ class FilesConfig(Config):
         path = given.get("path")
         if not isinstance(path, str) or not path.strip():
             return given
-        return given | {"path": os.path.normpath(folder / Path(path).expanduser())}
+        return given | {"path": os.path.normpath(folder / os.path.expanduser(path))}  # noqa: PTH111 - never raises
 
     @property
     def address(self) -> str:

@@ -21,7 +21,7 @@ def list_documents(link: Link) -> Iterator[Listed]:
         for name in sorted(names):
             path = Path(folder, name)
             if not name.startswith(".") and formats.is_supported(path):
-                yield Listed(storable(path.relative_to(root).as_posix()), _marker(path))
+                yield Listed(storable(path.relative_to(root).as_posix()), f"{_marker(path)}:{link.config.encoding}")
 
 
 def read_document(link: Link, external_id: str) -> Document:
@@ -40,7 +40,7 @@ def read_document(link: Link, external_id: str) -> Document:
         raise Invalid("Its name is not valid UTF-8." if misnamed else f"It cannot be read: {error.strerror}.") from None
     if len(content) > LARGEST_FILE:
         raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
-    title, text = formats.extract(Path(external_id), content)
+    title, text = formats.extract(Path(external_id), content, link.config.encoding)
     return Document(title, text, path.as_uri())
 
 

@@ -12,17 +12,18 @@ from apps.core.errors import Invalid
 MARKDOWN = {".md", ".markdown"}
 PLAIN = {".txt", ".text"}
 
-_OPENING_HEADING = re.compile(r"\s*+#{1,6}[ \t]++(.+)")
+_OPENING_HEADING = re.compile(r"\s*+#{1,6}[^\S\n]++(.+)")
 
 
 def is_supported(path: Path) -> bool:
     return path.suffix.lower() in MARKDOWN | PLAIN
 
 
-def extract(path: Path, content: bytes) -> tuple[str, str]:
-    decoded = charset_normalizer.from_bytes(content).best()
+def extract(path: Path, content: bytes, encoding: str) -> tuple[str, str]:
+    """`encoding` is for what is not Unicode. Guessing among all the old ones garbles short texts silently."""
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", encoding]).best()
     if decoded is None:
-        raise Invalid("It is not text in any known encoding.")
+        raise Invalid(f"It is not text in Unicode or in the connector's encoding, {encoding}.")
     text = re.sub(r"\r\n?", "\n", str(decoded)).strip()
     if not text:
         raise Invalid("It is empty.")

@@ -4,6 +4,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import pydantic
+from django.contrib.postgres.expressions import ArraySubquery
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator, URLValidator
 from django.db import models
@@ -19,6 +20,7 @@ from apps.core.models import NamedRecord, Secret
 from apps.core.registry import messages_by_field
 from apps.core.triggers import raises_policy_counter
 from apps.identity.models import Principal
+from apps.ledger.models import Event
 
 RETRY_AFTER = timedelta(minutes=1)
 OAUTH_FIELDS = ["client_id", "token_url", "authorization_url", "scopes"]
@@ -230,6 +232,12 @@ class Connector(NamedRecord):
     def access(self) -> tuple[Any, ...]:
         """What decides which tools and documents Cortex gets to see."""
         return (self.config, self.secret_id, self.auth_mode, self.audience, self.is_personal and self.owner_id)
+
+    def check_removable(self) -> None:
+        versions = ArraySubquery(self.sources.filter(versions__isnull=False).values("versions"))
+        calls = Event.objects.filter(workspace=self.workspace_id, call_id__isnull=False)
+        if self.sources.exists() and calls.filter(source_versions__overlap=versions).exists():
+            raise ValidationError("Its documents have been cited, and must stay as evidence. Switch it off instead.")
 
     def _choose_auth_mode(self, before: Self | None) -> None:
         if self.auth_mode == self.AuthMode.NONE and self.secret:

@@ -17,6 +17,7 @@ from apps.connectors.models import Connector
 from apps.core import concerns, sql
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Invalid
+from apps.core.fields import validate_name
 from apps.core.models import Secret, Workspace
 from apps.identity import workspaces
 from apps.ledger import changes
@@ -44,6 +45,8 @@ def apply(document: dict[str, Any], folder: Path, *, dry_run: bool = False) -> R
         raise Invalid(f"There is no section {unknown[0]!r}. The sections are: {', '.join(KEYS)}.")
     if not isinstance(document.get("workspace"), str):
         raise Invalid("The file must name its workspace, as `workspace: NAME`.")
+    with _at("workspace"), changes.refusals():
+        validate_name(document["workspace"])
     with transaction.atomic():
         sql.lock_until_commit(f"apply:{document['workspace']}")
         run = _Application(document, folder)
@@ -110,6 +113,8 @@ class _Application:
         return workspace
 
     def _store(self, kind: type[RecordSerializer], row: Any, given: dict[str, Any], fixed: dict[str, Any]) -> Any:
+        if clash := [name for name, value in fixed.items() if given.get(name, value) != value]:
+            raise Invalid(f"{clash[0]}: Here it can only be {fixed[clash[0]]}.")
         serializer = kind(row, data={**given, **fixed}, partial=row is not None, context=self.context)
         outcome = serializer.store()
         record: Any = serializer.instance

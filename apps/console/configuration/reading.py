@@ -37,6 +37,8 @@ def parse(content: bytes) -> dict[str, Any]:
         document = yaml.load(content, _Loader)  # noqa: S506 - a safe loader
     except yaml.reader.ReaderError as error:
         raise Invalid(f"The file is not UTF-8 or UTF-16 text: {error.reason}, at byte {error.position}.") from None
+    except ValueError as error:
+        raise Invalid(f"A value does not fit its YAML tag: {error}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Invalid(f"Line {line} is not valid YAML: {error.problem} {error.context or ''}".strip() + ".") from None

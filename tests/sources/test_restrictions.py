@@ -1,0 +1,73 @@
+import pytest
+
+from apps.connectors.models import Connector
+from apps.sources.models import Source
+from tests.support.company import code
+
+FILES = {"pay.txt": "Engineers earn 84,000.", "parking.txt": "Parking is free."}
+
+
+@pytest.fixture
+def folder(acme):
+    acme.add_files(FILES)
+    change = {"inherits_readers": False, "readers": ["user:lead"], "sensitivity": "confidential"}
+    acme.rest("steward", "PATCH", f"sources/{acme.get(Source, external_id='pay.txt').pk}/", change).raise_for_status()
+    return acme.folder / "docs"
+
+
+def readers_of_pay(acme):
+    return [who for who in ("intern", "lead") if "84,000" in str(acme.search(who, "engineers earn"))]
+
+
+def test_a_restricted_file_stays_so_when_its_folder_is_renamed_and_the_others_stay_open(acme, folder):
+    (folder / "new").mkdir()
+    for name in FILES:
+        (folder / name).rename(folder / "new" / f"2027-{name}")
+    acme.sync()
+    assert readers_of_pay(acme) == ["lead"]
+    assert acme.found("intern", "parking") == ["new/2027-parking.txt"]
+
+
+def test_a_copy_of_a_restricted_file_is_restricted(acme, folder):
+    acme.add_files({"copy.txt": FILES["pay.txt"]})
+    assert readers_of_pay(acme) == ["lead"]
+
+
+@pytest.mark.parametrize(("name", "more"), [("renamed.txt", " And a bonus."), ("parking.txt", "")])
+def test_what_may_be_a_restricted_file_is_closed_until_someone_chooses_its_readers(acme, folder, name, more):
+    (folder / "pay.txt").unlink()
+    acme.add_files({name: FILES["pay.txt"] + more})
+    assert readers_of_pay(acme) == []
+    assert f"{name} has no readers" in acme.browser("steward").get("/admin/").text
+
+
+def test_a_file_that_is_emptied_leaves_search_and_its_citation_warns(acme):
+    acme.add_files(FILES)
+    [hit] = acme.search("bot", "parking", limit=1)["hits"]
+    acme.add_files({"parking.txt": ""})
+    assert acme.found("bot", "parking") == []
+    assert "no longer hold" in acme.call("bot", "source_read", version_id=hit["version_id"]).json()["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Meals are capped at £25 a day.", "cp1252"),
+        ("The café in Zürich doesn\u2019t take more than €50.", "cp1252"),
+        ("Отпуск составляет двадцать восемь дней.", "cp1251"),
+    ],
+)
+def test_a_file_that_is_not_unicode_is_read_in_the_connectors_encoding(acme, text, encoding):
+    acme.add_files({"a.txt": text.encode(encoding)})
+    if encoding != "cp1252":
+        acme.apply(connectors=[{"name": "docs", "config": {"path": "docs", "encoding": "Windows-1251"}}])
+        acme.sync()
+    assert acme.get(Source).current.text == text
+
+
+def test_a_connector_whose_documents_were_cited_cannot_be_deleted(acme):
+    acme.add_files(FILES)
+    pk = acme.get(Connector).pk
+    assert "Sources: 2" in acme.browser("steward").get(f"/admin/connectors/connector/{pk}/delete/").text
+    acme.search("bot", "parking")
+    assert code(acme.rest("steward", "DELETE", f"connectors/{pk}/")) == "invalid"
