@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 from uuid import UUID
 
@@ -31,6 +32,14 @@ LARGEST_MASKED_IN_LOOP = 64_000
 _being_reported: set[UUID] = set()
 
 
+@dataclass(slots=True)
+class _Progress:
+    """What a call that is decided again must not do again."""
+
+    paid: set[Budget] = field(default_factory=set)
+    has_waited: bool = False
+
+
 def call(actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None) -> Done | Held:
     assert not connection.in_atomic_block, "the gate commits on its own"
     connection.close()  # back to the pool, which the gate draws on
@@ -50,14 +59,14 @@ async def acall(actor: Actor, request: Request, refusal: CortexError | None = No
     A surface that has its own ground to refuse the call passes it in, to be recorded and limited like any other.
     """
     refusal = limits.check_rate(actor.principal.id) or refusal
-    paid: set[Budget] = set()
+    progress = _Progress()
     with tracing.span(request.traceparent):
-        for number in range(MOST_DECISIONS):
+        for _ in range(MOST_DECISIONS):
             attempt = Attempt(await _policy_for(actor), actor, request, is_new=True)
             attempt.refusal = refusal or attempt.refusal
             try:
                 # A caller that hangs up must not cut a call off between its intent and its outcome.
-                return await asyncio.shield(_carry_out(attempt, paid, may_wait=number < 2))
+                return await asyncio.shield(_carry_out(attempt, progress))
             except PolicyChanged:
                 actor = await in_thread(_reload, actor)
     raise Conflict("The workspace's policy is changing too fast to decide on this call. Nothing was done; try again.")
@@ -91,7 +100,7 @@ def _reload(actor: Actor) -> Actor:
     return ceilings.with_reading(actors.refresh(actor))
 
 
-async def _carry_out(attempt: Attempt, paid: set[Budget], may_wait: bool) -> Done | Held:
+async def _carry_out(attempt: Attempt, progress: _Progress) -> Done | Held:
     if attempt.refusal:
         await _refuse(attempt, attempt.refusal)
     tool = attempt.tool
@@ -99,12 +108,12 @@ async def _carry_out(attempt: Attempt, paid: set[Budget], may_wait: bool) -> Don
         try:
             if isinstance(tool, BoundTool) and attempt.decision.verdict == Verdict.ALLOW:
                 stack.enter_context(limits.place_at(tool.link))
-            if due := [budget for budget in attempt.decision.budgets if budget not in paid]:
+            if due := [budget for budget in attempt.decision.budgets if budget not in progress.paid]:
                 await in_thread(budgets.spend, attempt.actor, due)
-                paid.update(due)  # a call that is decided again pays once
+                progress.paid.update(due)
         except RateLimited as refusal:
             await _refuse(attempt, refusal)
-        return await _proceed(attempt, may_wait)
+        return await _proceed(attempt, progress)
 
 
 async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
@@ -128,14 +137,15 @@ async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
     raise refusal
 
 
-async def _proceed(attempt: Attempt, may_wait: bool) -> Done | Held:
+async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
     tool = attempt.tool
     if attempt.decision.verdict == Verdict.HOLD:
         return await holding.take(attempt)
     if isinstance(tool, BoundTool):
         return await _relay(attempt, tool)
     assert isinstance(tool, Builtin)
-    if tool.wait and may_wait:
+    if tool.wait and not progress.has_waited:
+        progress.has_waited = True
         await tool.wait(attempt.actor, attempt.parsed)
     return await in_thread(builtins.run, attempt, tool)
 

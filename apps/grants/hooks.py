@@ -7,9 +7,11 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
 from apps.connectors.bound import load_tools
+from apps.connectors.models import ToolBinding
 from apps.core import concerns
 from apps.core.actor import EVERYONE, Actor, Capability
 from apps.core.concerns import Concern
+from apps.core.registry import BUILTINS
 from apps.grants.models import Grant, WriteSuspension
 from apps.grants.rules import Mention, Rule
 from apps.identity import workspaces
@@ -53,3 +55,15 @@ def find_tied_policies(workspace_id: UUID) -> Iterator[Concern]:
                     f"The grant {grant} and the tool {tool.name} name different approval policies, so its calls are "
                     "refused. Raise the grant's approval priority, or take its policy off.",
                 )
+
+
+@concerns.finders.append
+def find_misspelt_denials(workspace_id: UUID) -> Iterator[Concern]:
+    """A pattern may be meant for tools to come, but a plain name that no tool has is likely a slip."""
+    grants = Grant.objects.filter(workspace_id=workspace_id).exclude(deny=[])
+    bindings = ToolBinding.objects.filter(workspace_id=workspace_id, offered__isnull=False)
+    known = {name.lower() for names in bindings.values_list("name", "upstream_name") for name in names} | set(BUILTINS)
+    for grant in grants:
+        for name in grant.deny:
+            if name.lower() not in known and set(name).isdisjoint("*?["):
+                yield Concern(grant, f"The grant {grant} denies {name}, but no tool has that name.")

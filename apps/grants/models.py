@@ -80,6 +80,9 @@ class Grant(NamedRecord):
         if self.conditions and self.allow and self.deny:
             message = "Conditions would narrow both what it allows and what it denies. Give each a grant of its own."
             raise ValidationError({"conditions": message})
+        for field in ("allow", "deny"):
+            if joined := [pattern for pattern in getattr(self, field) if re.search(r"[\s,;]", pattern)]:
+                raise ValidationError({field: f"{joined[0]!r} is not one name or pattern. Give each as its own item."})
         for name in self.sensitive_fields:
             if not re.fullmatch(r"[\w *-]+", name):
                 message = f"{name!r} is not a field's own name, such as email. A name is masked at any depth."

@@ -1,6 +1,7 @@
 """Grants, reduced to what decides, and indexed by the tools that they name."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -88,7 +89,7 @@ class Mention(NamedTuple):
 
     @classmethod
     def of(cls, rule: Rule, tool: Tool) -> "Mention":
-        return cls(rule, _matches(rule.allow, tool), _matches(rule.deny, tool))
+        return cls(rule, _matches(rule.allow, tool, str), _matches(rule.deny, tool, str.lower))
 
     def judge(self, actor: Actor, tool: Tool, now: datetime, arguments: Any) -> Finding:
         """Without arguments, conditions are taken to fall in the caller's favour."""
@@ -127,11 +128,11 @@ class Shelf:
         self._mentions: dict[tuple[str, ...], list[Mention]] = {}
         for rule in rules:
             for pattern in (*rule.allow, *rule.deny):
-                self._by_prefix[_literal_prefix(pattern)].append(rule)
+                self._by_prefix[_literal_prefix(pattern.lower())].append(rule)
 
     def mentions(self, tool: Tool) -> list[Mention]:
         if (known := self._mentions.get(tool.names)) is None:
-            prefixes = {name[:length] for name in tool.names for length in range(len(name) + 1)}
+            prefixes = {name[:length] for name in map(str.lower, tool.names) for length in range(len(name) + 1)}
             candidates = {rule for prefix in prefixes for rule in self._by_prefix.get(prefix, ())}
             found = (Mention.of(rule, tool) for rule in candidates)
             known = self._mentions[tool.names] = [mention for mention in found if mention.in_allow or mention.in_deny]
@@ -142,8 +143,9 @@ def _literal_prefix(pattern: str) -> str:
     return pattern.partition("*")[0].partition("?")[0].partition("[")[0]
 
 
-def _matches(patterns: list[str], tool: Tool) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns for name in tool.names)
+def _matches(patterns: list[str], tool: Tool, fold: Callable[[str], str]) -> bool:
+    """A deny ignores case, since one that missed would leave access open."""
+    return any(fnmatchcase(fold(name), fold(pattern)) for pattern in patterns for name in tool.names)
 
 
 def _doubt(condition: str | None) -> str:

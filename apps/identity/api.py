@@ -115,4 +115,5 @@ SECTIONS = [
     Section(10, "groups", GroupSerializer),
     Section(20, "users", PrincipalSerializer, {"kind": Principal.Kind.USER.value}),
     Section(30, "service_accounts", PrincipalSerializer, {"kind": Principal.Kind.SERVICE.value}),
+    Section(35, "agent_accounts", PrincipalSerializer, {"kind": Principal.Kind.AGENT.value}),
 ]

@@ -1,5 +1,5 @@
-from typing import Self
-from uuid import uuid4
+from typing import Any, Self
+from uuid import uuid4, uuid5
 
 from django.contrib.postgres.indexes import GinIndex
 from django.core.exceptions import ValidationError
@@ -42,6 +42,12 @@ class Source(Record):
         return self.external_id
 
     @classmethod
+    def of(cls, connector: Connector, external_id: str, **fields: Any) -> Self:
+        """A new one, with the id that this item always has."""
+        pk = uuid5(connector.pk, external_id)
+        return cls(pk=pk, workspace_id=connector.workspace_id, connector=connector, external_id=external_id, **fields)
+
+    @classmethod
     def visibility(cls, actor: Actor) -> Q:
         return ALL if actor.has_role(STAFF) else cls.readable(actor)
 
@@ -68,7 +74,7 @@ class Source(Record):
         return "removed" if self.removed_at else "failed" if self.problem else "current"
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
-        if before is None:
+        if before is None and not actor.is_operator:
             raise ValidationError("Sources come from syncing a connector.")
         if self.inherits_readers and self.readers:
             raise ValidationError({"readers": "These count only if the source does not use the connector's readers."})

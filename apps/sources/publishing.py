@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -52,16 +52,11 @@ class Counts:
 @transaction.atomic
 def publish(connector: Connector, readings: Sequence[Reading], sync_id: UUID, vanished: Collection[str]) -> Counts:
     """An item that could not be read keeps its versions, but is not searched until a later sync can read it."""
-    ids = [uuid5(connector.pk, reading.item.external_id) for reading in readings]
-    known = Source.objects.select_related("current").defer("current__text").in_bulk(ids)
+    blanks = [Source.of(connector, reading.item.external_id) for reading in readings]
+    known = Source.objects.select_related("current").defer("current__text").in_bulk([blank.pk for blank in blanks])
     counts, sources, versions, changed = Counts(), [], [], []
-    for pk, reading in zip(ids, readings, strict=True):
-        source = known.get(pk) or Source(
-            pk=pk,
-            workspace_id=connector.workspace_id,
-            connector=connector,
-            external_id=reading.item.external_id,
-        )
+    for blank, reading in zip(blanks, readings, strict=True):
+        source = known.get(blank.pk, blank)
         sources.append(source)
         source.problem = storable(reading.problem)
         source.marker = reading.item.marker if reading.document else ""

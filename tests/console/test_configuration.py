@@ -10,12 +10,15 @@ from tests.support.upstream import Status
 
 
 def test_an_export_applies_to_itself_unchanged_and_rebuilds_the_workspace_elsewhere(shop, new_company):
-    shop.add_files({"a.md": "Text."}, sensitivity="confidential", sync_every="2h")
+    shop.add_files({"a.md": "Text."}, sync_every="2h", sources={"a.md": {"readers": ["user:lead"]}})
+    shop.token("intern+editor")
     shop.apply(
         groups=["no", {"name": "007", "description": "Çà et là"}],
         approval_policies=[{"name": "p", "approvers": ["group:no"], "quorum": 2, "expires_after": "36h"}],
         connectors=[{"name": "shop", "secret": "key", "tools": {"refund": {"approval_policy": "p"}}}],
-        grants=[{"name": "brief", "to": "user:intern", "deny": ["search"], "expires_at": "2090-01-01T00:00:00Z"}],
+        grants=[
+            {"name": "brief", "to": "agent:intern+editor", "deny": ["search"], "expires_at": "2090-01-01T00:00:00Z"}
+        ],
     )
     exported = exporting.export(shop.workspace)
     document = reading.parse(yaml.safe_dump(exported).encode())
@@ -26,6 +29,8 @@ def test_an_export_applies_to_itself_unchanged_and_rebuilds_the_workspace_elsewh
     copy = new_company()
     applying.apply(document | {"workspace": copy.name}, copy.folder)
     assert exporting.export(copy.workspace) == exported | {"workspace": copy.name}
+    assert copy.sync().added == 1
+    assert [copy.found(who, "text") for who in ("analyst", "lead")] == [[], ["a.md"]]
 
 
 def test_a_list_replaces_the_old_one_and_what_is_left_out_stays(acme):
@@ -63,6 +68,7 @@ def test_a_list_replaces_the_old_one_and_what_is_left_out_stays(acme):
         ({"approval_policies": [{"name": "p", "quorum": 0}]}, "quorum"),
         ({"users": [{"name": "x", "kind": "service"}]}, "can only be user"),
         ({"workspace": "a\x00"}, "Use letters"),
+        ({"grants": [{"name": "g", "to": "everyone", "deny": ["lookup, refund"]}]}, "its own item"),
         ({"kind": "personal"}, "cannot be changed"),
     ],
 )
@@ -128,6 +134,18 @@ def test_an_upstream_that_is_down_is_a_warning_and_its_tools_keep_their_settings
 def test_a_field_with_nothing_after_it_is_empty(shop):
     shop.apply(**reading.parse(b"connectors:\n  - name: shop\n    description:\n    readers:\n"))
     assert shop.get(Connector).readers == []
+
+
+def test_a_misspelt_denial_or_restricted_path_is_a_warning(shop):
+    shop.add_files({"pay.md": "Text."})
+    grants = [{"name": "g", "to": "everyone", "deny": ["Lookup", "refnd", "drop_*"]}]
+    report = shop.apply(grants=grants, connectors=[{"name": "docs", "sources": {"pai.md": {"readers": []}}}])
+    assert [word in " ".join(report.warnings) for word in ("refnd", "pai.md", "Lookup", "drop")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_misspelt_tool_is_a_warning(acme, upstream):

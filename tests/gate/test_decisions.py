@@ -31,6 +31,7 @@ def test_a_granted_read_reaches_the_upstream_and_is_recorded(shop, upstream):
         ({"grants": [{"name": "shop-bot", "scopes": ["write"]}]}, "No grant allows"),
         ({"grants": [{"name": "shop-bot", "expires_at": "2020-01-01T00:00Z"}]}, "No grant allows"),
         ({"grants": [{"name": "shop-bot", "deny": ["look*"]}]}, "shop-bot denies"),
+        ({"grants": [{"name": "shop-bot", "deny": ["LookUp"]}]}, "shop-bot denies"),
         ({"grants": [{"name": "stop", "to": "group:finance", "deny": ["shop_*"]}]}, "stop denies"),
         ({"service_accounts": [{"name": "bot", "groups": []}]}, "not among the readers"),
         ({"connectors": [{"name": "shop", "readers": []}]}, "not among the readers"),

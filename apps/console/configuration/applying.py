@@ -8,6 +8,7 @@ from typing import Any
 
 import pydantic
 from django.db import transaction
+from django.utils import timezone
 from rest_framework.exceptions import ValidationError
 
 from apps.adapters import probing, scheduling, syncing
@@ -19,8 +20,11 @@ from apps.core.actor import Actor
 from apps.core.errors import CortexError, Invalid
 from apps.core.fields import validate_name
 from apps.core.models import Secret, Workspace
+from apps.core.text import storable
 from apps.identity import workspaces
 from apps.ledger import changes
+from apps.sources.api import SourceSerializer
+from apps.sources.models import Source
 from apps.web import sections
 from apps.web.sections import Section
 from apps.web.serializers import RecordSerializer
@@ -126,10 +130,10 @@ class _Application:
         self, kind: type[RecordSerializer], row: Any, given: dict[str, Any], fixed: dict[str, Any]
     ) -> None:
         given = dict(given)
-        tools = given.pop("tools", None) or {}
-        with suppress(
-            KeyError, TypeError, AttributeError, pydantic.ValidationError
-        ):  # the serializer says what is wrong with it
+        tools = _settings_by_name(given, "tools", "lookup: {capability: read}")
+        sources = _settings_by_name(given, "sources", "pay.md: {sensitivity: restricted}")
+        # The serializer says what is wrong with a malformed one.
+        with suppress(KeyError, TypeError, AttributeError, pydantic.ValidationError):
             config = KINDS[row.type if row else given["type"]].config
             given["config"] = config.as_written_in(self.folder, given["config"])
             for name in sorted(config.model_validate(given["config"]).secret_names):
@@ -140,6 +144,7 @@ class _Application:
         if had_secret and not connector.secret_id and given.get("secret", True):
             self.report.warnings.append(f"The address of {connector} changed, so its secret was unbound.")
         self._store_tools(connector, tools)
+        self._store_sources(connector, sources)
         if connector.enabled and (connector.synced_at is None or before != connector.access):
             if connector.kind.has_documents:
                 self.report.unsynced.append(connector.name)
@@ -153,15 +158,30 @@ class _Application:
             secret.set_value("")
             changes.save(self.actor, secret)
 
-    def _store_tools(self, connector: Connector, tools: Any) -> None:
-        if not isinstance(tools, dict) or not all(isinstance(given, dict | None) for given in tools.values()):
-            raise Invalid("tools must map each tool's name to its settings, as `lookup: {capability: read}`.")
+    def _store_tools(self, connector: Connector, tools: dict[str, dict[str, Any]]) -> None:
         existing = {binding.upstream_name: binding for binding in connector.tools.all()}
         # Those that name a context tool come last, once it is known to be a read.
-        for name, given in sorted(tools.items(), key=lambda tool: bool((tool[1] or {}).get("context_tool"))):
+        for name, given in sorted(tools.items(), key=lambda tool: bool(tool[1].get("context_tool"))):
             with _at(f"tools: {name}"):
                 fixed = {"connector": connector.name, "upstream_name": name}
-                self._store(BindingSerializer, existing.get(name), given or {}, fixed)
+                self._store(BindingSerializer, existing.get(name), given, fixed)
+
+    def _store_sources(self, connector: Connector, sources: dict[str, dict[str, Any]]) -> None:
+        """Before the first sync too, so that a document is never open for a moment."""
+        for external_id, given in sources.items():
+            with _at(f"sources: {external_id}"):
+                source = connector.sources.filter(external_id=storable(external_id)).first()
+                source = source or Source.of(connector, storable(external_id), removed_at=timezone.now())
+                own_readers = {"inherits_readers": False} if "readers" in given else {}
+                self._store(SourceSerializer, source, own_readers | given, {})
+
+
+def _settings_by_name(given: dict[str, Any], key: str, example: str) -> dict[str, dict[str, Any]]:
+    """Takes a nested mapping out of a connector's entry."""
+    nested = given.pop(key, None) or {}
+    if not isinstance(nested, dict) or not all(isinstance(settings, dict | None) for settings in nested.values()):
+        raise Invalid(f"{key} must map each name to its settings, as `{example}`.")
+    return {str(name): settings or {} for name, settings in nested.items()}
 
 
 @contextmanager

@@ -8,10 +8,12 @@ from apps.connectors.models import OAUTH_FIELDS
 from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.models import Workspace
+from apps.sources.api import SourceSerializer
+from apps.sources.restrictions import RESTRICTED
 from apps.web import sections
 from apps.web.serializers import RecordSerializer
 
-IMPLIED = {"version", "kind", "acts_for", "upstream_name"}
+IMPLIED = {"version", "kind", "upstream_name"}
 
 
 def export(workspace: Workspace) -> dict[str, Any]:
@@ -28,6 +30,11 @@ def export(workspace: Workspace) -> dict[str, Any]:
             if section.key == "connectors" and row.kind.has_tools:
                 tools = BindingSerializer(context=context)
                 entry["tools"] = {tool.upstream_name: _settable(tools, tool, "connector") for tool in row.tools.all()}
+            if section.key == "connectors" and (restricted := row.sources.filter(RESTRICTED)):
+                sources = SourceSerializer(context=context | {"titles": {}})
+                entry["sources"] = {source.external_id: _settable(sources, source) for source in restricted}
+            if entry.get("acts_for", True) is None:
+                del entry["acts_for"]
             entries.append(entry["name"] if section.key == "groups" and not row.description else entry)
     return json.loads(jsontext.dumps(document))
 
