@@ -76,7 +76,7 @@ class Connectors(RecordViewSet):
     @extend_schema(request=BulkReviewSerializer, responses=BindingSerializer(many=True))
     @action(detail=True, methods=["post"], pagination_class=None, filter_backends=[])
     def review(self, request: Request, pk: str) -> Response:
-        """Give each of these tools a preset, all or nothing. Any but `block` accepts its definition."""
+        """Give each of these tools a preset. Any but `block` accepts its definition."""
         connector, given = self.get_object(), BulkReviewSerializer(data=request.data)
         given.is_valid(raise_exception=True)
         choices = {name: review.Choice(**choice) for name, choice in given.validated_data["tools"].items()}

@@ -61,7 +61,7 @@ class Review:
     def __init__(self, actor: Actor, connector: Connector) -> None:
         self.actor, self.connector = actor, connector
         self._candidates = ToolBinding._meta.get_field("approval_policy_id").candidates(connector.workspace_id)
-        self._policies = {policy.pk: policy for policy in self._candidates}
+        self._policies = {policy.pk: policy for policy in self._candidates.prefetch_related("rules")}
 
     def policy_of(self, binding: ToolBinding) -> Any:
         return self._policies.get(binding.approval_policy_id)
@@ -75,26 +75,38 @@ class Review:
             return None
         if binding.capability == Capability.READ:
             return None if policy else Preset.READ
-        if policy and policy.self_confirm:
-            return Preset.CONFIRM
-        return Preset.APPROVE if _needs_second_person(policy) else None
+        return _preset_under(policy)
 
-    @transaction.atomic
     def settle(self, choices: Mapping[str, Choice]) -> list[ToolBinding]:
-        """By upstream name; all or nothing. Any preset but blocked also accepts the definition."""
+        """By upstream name; any refusal undoes all. Any preset but blocked also accepts the definition."""
         if not self.connector.is_kept_by(self.actor):
             raise Denied(f"Only its owner, a steward or an admin may review the tools of {self.connector}.")
         names = map(storable, choices)
         bindings = list(self.connector.tools.filter(upstream_name__in=list(names)).order_by("upstream_name"))
         if unknown := choices.keys() - {binding.upstream_name for binding in bindings}:
             raise Invalid(f"{self.connector} has no tool named {min(unknown)[:200]!r}.")
+        if proposed := self._save(bindings, choices):
+            raise changes.Proposed(
+                f"Your choice for {', '.join(proposed)} widens your own access, so it waits for another admin. "
+                "Any other choices are saved.",
+                **next(iter(proposed.values())).extra,
+            )
+        return bindings
+
+    @transaction.atomic
+    def _save(self, bindings: list[ToolBinding], choices: Mapping[str, Choice]) -> dict[str, changes.Proposed]:
         for binding in bindings:
             choice = choices[binding.upstream_name]
             if choice.version != binding.version:
                 raise Conflict(f"{binding} has changed since you read it, so nothing was saved. Review it again.")
             self._set(binding, Preset(choice.preset))
-            changes.save(self.actor, binding)
-        return bindings
+        proposed = {}
+        for binding in bindings:
+            try:
+                changes.save(self.actor, binding)
+            except changes.Proposed as waiting:
+                proposed[binding.name] = waiting
+        return proposed
 
     def _set(self, binding: ToolBinding, preset: Preset) -> None:
         binding.enabled = preset != Preset.BLOCK
@@ -110,10 +122,8 @@ class Review:
             raise Invalid(f"{binding} only reads, so it can be a read or blocked.")
         if binding.capability == Capability.READ:
             binding.capability = Capability.WRITE
-        if preset == Preset.CONFIRM and not (policy and policy.self_confirm):
-            binding.approval_policy_id = self._confirming_policy.pk
-        elif preset == Preset.APPROVE and not _needs_second_person(policy):
-            binding.approval_policy_id = None
+        if _preset_under(policy) != preset:
+            binding.approval_policy_id = self._confirming_policy.pk if preset == Preset.CONFIRM else None
 
     @cached_property
     def _confirming_policy(self) -> Any:
@@ -121,16 +131,19 @@ class Review:
         if policy is None and self.actor.has_role(self._candidates.model.managed_by):
             policy = self._candidates.model(name=SELF_CONFIRM, self_confirm=True)
             changes.save(self.actor, policy)
-        if policy is None or not policy.self_confirm:
+        if policy is None or _preset_under(policy) != Preset.CONFIRM:
             raise Denied(
                 f"An admin must first add an approval policy named {SELF_CONFIRM} that lets a person confirm "
-                "their own agent's calls."
+                "their own agent's calls, and lets none through unattended."
             )
         return policy
 
 
-def _needs_second_person(policy: Any) -> bool:
-    return policy is None or not policy.self_confirm
+def _preset_under(policy: Any) -> Preset | None:
+    """For a write. None if some calls can get through with no person at all."""
+    if policy and (policy.unattended or any(rule.unattended for rule in policy.rules.all())):
+        return None
+    return Preset.CONFIRM if policy and policy.self_confirm else Preset.APPROVE
 
 
 def _annotations(binding: ToolBinding) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from apps.connectors.models import Connector, LinkedAccount, ToolBinding
 from apps.connectors.review import Choice, Preset, Review
 from apps.core.actor import STAFF
 from apps.core.errors import CortexError
+from apps.ledger.changes import Proposed
 from apps.web import members, navigation
 from apps.web.pages import page
 
@@ -31,6 +32,8 @@ def review_tools(request: HttpRequest, pk: UUID) -> HttpResponse:
         try:
             settled = reviewing.settle(_choices(request, tools))
             messages.success(request, f"{len(settled)} tool{pluralize(settled)} reviewed.")
+        except Proposed as waiting:
+            messages.warning(request, waiting.detail)
         except CortexError as refusal:
             messages.error(request, refusal.detail)
         return redirect(request.get_full_path())

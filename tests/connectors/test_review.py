@@ -84,3 +84,20 @@ def test_a_context_tool_is_a_read_of_the_same_connector_for_as_long_as_it_is_use
 
     review(acme, "steward", lookup="approve").raise_for_status()
     assert policy.current(acme.actor("bot")).tools["shop_refund"].context_tool == ""
+
+
+@pytest.mark.parametrize("preset", ["confirm", "approve"])
+def test_a_preset_that_promises_a_person_replaces_an_unattended_policy(acme, upstream, preset):
+    acme.apply(approval_policies=[{"name": "free", "unattended": True, "self_confirm": True}])
+    acme.connect(upstream.url, tools={"refund": {"approval_policy": "free"}})
+    review(acme, "admin", refund=preset).raise_for_status()
+    assert acme.call("bot", "shop_refund", order="A-1").status_code == 202
+
+
+def test_a_choice_that_widens_the_reviewers_access_waits_and_the_rest_is_saved(owned):
+    grant = {"name": "own", "to": "user:steward", "connector": "shop", "allow": ["*"]}
+    owned.apply(users=[{"name": "second", "roles": ["admin"]}], grants=[grant])
+    answer = review(owned, "steward", refund="read", wipe="block")
+    assert (answer.status_code, "shop_refund" in answer.text) == (202, True)
+    assert owned.get(ToolBinding, upstream_name="refund").capability == "write"
+    assert not owned.get(ToolBinding, upstream_name="wipe").enabled
