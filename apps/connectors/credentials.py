@@ -93,7 +93,8 @@ class _Keeper:
 
     def distrust(self) -> None:
         if self._tokens:
-            self._tokens, self._refused = None, self._tokens.access
+            self._refused = self._tokens.access
+            self._tokens = None
 
     async def close(self) -> None:
         if self._renewal:

@@ -142,10 +142,10 @@ def test_cursors_advance_only_with_what_is_stored(acme, faults):
 
 def test_an_agent_changes_a_schedule_only_once_a_person_approves(shop):
     grant = {"name": "plan", "to": "user:steward", "allow": ["connector_schedule"], "scopes": ["admin"]}
-    shop.apply(grants=[grant])
+    shop.apply(grants=[grant], users=[{"name": "lead", "roles": ["approver", "steward"]}])
     agent = shop.new_token("steward", "planner", scopes=["read", "admin"])
     held = shop.call(agent, "connector_schedule", connector="shop", sync_every="3d").json()
     assert shop.get(Connector).sync_every == timedelta(minutes=15)
-    shop.decide("lead", held)
+    shop.decide("lead", held).raise_for_status()
     assert shop.work(held, agent)["status"] == "succeeded"
     assert shop.get(Connector).sync_every == timedelta(days=3)
