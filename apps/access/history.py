@@ -8,11 +8,12 @@ from django.utils import timezone
 
 from apps.ledger.models import Event
 
-# A held call's later events name its approval, and a connector's read has a start as well as an outcome.
-_DECIDES = Q(type="call.held") | Q(
-    Q(type__in=["call.started", "call.denied"]) | Q(type__in=["call.succeeded", "call.failed"], connector_id=None),
-    subject_id=None,
+# A built-in that runs at once has one event, which begins with the decision's reason.
+_AT_ONCE = Q(type__in=["call.succeeded", "call.failed"], connector_id=None) & (
+    Q(payload__startswith='{"reason"') | Q(payload=None)
 )
+# A held call's later events name its approval.
+_DECIDES = Q(type="call.held") | Q(Q(type__in=["call.started", "call.denied"]) | _AT_ONCE, subject_id=None)
 
 
 def calls(workspace_id: UUID, days: int) -> QuerySet[Event]:

@@ -44,7 +44,18 @@ class Matter(Scoped):
         return f"{settings.CORTEX_BASE_URL}{self.get_absolute_url()}"
 
 
-class Proposal(Matter):
+class Petition(Matter):
+    """A matter that its author may follow, even if they are not staff."""
+
+    class Meta(Matter.Meta):
+        abstract = True
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        return ALL if actor.has_role(STAFF) else Q(opened_by=actor.principal.id)
+
+
+class Proposal(Petition):
     """A change that would widen its author's own access, kept unsaved until another admin approves."""
 
     class Status(models.TextChoices):
@@ -73,7 +84,7 @@ class Proposal(Matter):
         return f"/access/proposals/{self.pk}/"
 
 
-class AccessRequest(Matter):
+class AccessRequest(Petition):
     """A member asks that a principal may call a tool."""
 
     class Status(models.TextChoices):
@@ -93,10 +104,6 @@ class AccessRequest(Matter):
 
     def get_absolute_url(self) -> str:
         return f"/access/requests/{self.pk}/"
-
-    @classmethod
-    def visibility(cls, actor: Actor) -> Q:
-        return ALL if actor.has_role(STAFF) else Q(opened_by=actor.principal.id)
 
 
 class Review(Matter):

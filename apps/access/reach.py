@@ -179,7 +179,8 @@ def _uses(actor: Actor, grants: list[Grant], changing: Record) -> Iterator[tuple
     policy, now = with_grants(Policy(0, {}, {}), grants), timezone.now()
     versions = dict(ApprovalPolicy.objects.filter(workspace=actor.workspace_id).values_list("pk", "version"))
     for tool in load_tools(actor.workspace_id) if granted else ():
-        decision = decide(policy, actor, replace(tool, withheld=None), now)
+        # An account that is not linked yet can be linked at will.
+        decision = decide(policy, actor, replace(tool, withheld=None, link=replace(tool.link, oauth=None)), now)
         if tool.connector_id in granted and decision.verdict != Verdict.DENY:
             under = tool.approval_policy_id
             held = (under, versions[under] if under else None) if decision.verdict == Verdict.HOLD else None

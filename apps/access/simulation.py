@@ -128,10 +128,9 @@ class _Replay:
 
         unread = sum(calls for _, calls in groups.values())
         events = events.filter(principal_id__in={who[0] for who, _ in groups}, tool__in={name for _, name in groups})
-        newest = events.order_by("-at").values_list("principal_id", "via", "token_id", "tool", "payload", "sensitivity")
-        for principal_id, via, token_id, name, payload, level in newest.filter(at__lte=self.now)[
-            :MOST_ARGUMENTS_READ
-        ].iterator(chunk_size=500):
+        columns = ("principal_id", "via", "token_id", "tool", "payload", "sensitivity")
+        newest: Any = events.filter(at__lte=self.now).order_by("-at").values_list(*columns)[:MOST_ARGUMENTS_READ]
+        for principal_id, via, token_id, name, payload, level in newest.iterator(chunk_size=500):
             who = (principal_id, via, token_id)
             if (who, name) not in groups:
                 continue

@@ -21,6 +21,7 @@ def decide(company, item, decision="keep", who="admin", **more):
 def test_a_review_shows_who_holds_each_grant_and_which_are_unused(shop):
     shop.apply(grants=[{"name": "no", "to": "group:finance", "deny": ["refund"]}])
     shop.call("bot", "shop_lookup", order="A-1\x00")
+    shop.search("intern", "leave")
     shop.call("intern", "shop_lookup", grants=["shop-analyst"])
     shop.rest("admin", "PATCH", f"grants/{shop.get(Grant, name='shop-bot').pk}/", {"name": "renamed"})
 
@@ -30,6 +31,7 @@ def test_a_review_shows_who_holds_each_grant_and_which_are_unused(shop):
         (0, True),
         (None, False),
     ]
+    assert found["members"]["calls"] == 1
     assert found["no"]["holders"] == ["analyst", "bot", "deputy", "lead", "steward"]
 
 

@@ -207,3 +207,21 @@ def test_admin_pages_and_tools_propose_too(pair):
     assert "ctx_" in browser.post("/admin/identity/token/add/", seen | token | {"expires_at_1": "10:00"}).text
     assert pair.call("admin", "connector_grant", **MINE).status_code == 202
     assert [row["status"] for row in pair.listed("auditor", "proposals")] == ["pending"] * 3
+
+
+def test_a_connectors_owner_follows_their_own_proposal_without_being_staff(pair):
+    pair.apply(connectors=[{"name": "shop", "owner": "analyst"}])
+    answer = change(pair, ToolBinding, "shop_refund", {"capability": "read"}, "analyst")
+    address = f"/access/proposals/{answer.json()['proposal_id']}/"
+    assert "analyst would call shop_refund without approval" in pair.browser("analyst").get(address).text
+    assert pair.browser("lead").get(address).status_code == 404
+
+
+def test_an_approved_call_of_your_agent_does_not_widen_your_access_either(pair):
+    pair.apply(grants=[{"name": "granting", "to": "user:admin", "allow": ["connector_grant"], "scopes": ["admin"]}])
+    for terms in (MINE, MINE | {"name": "theirs", "to": "user:intern"}):
+        held = pair.call("admin+editor", "connector_grant", **terms).json()
+        pair.decide("lead", held).raise_for_status()
+        pair.work(held, "admin+editor")
+    assert [grant.name for grant in pair.all(Grant).filter(name__in=["mine", "theirs"])] == ["theirs"]
+    assert pair.get(Proposal).opened_by.name == "admin"
