@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.approvals.models import ApprovalPolicy
+from apps.approvals.models import ApprovalPolicy, ApprovalRule
 from apps.connectors.bound import load_tools
 from apps.connectors.models import Connector, ToolBinding
 from apps.core.actor import Actor, Sensitivity, Surface
@@ -29,11 +29,20 @@ EXTENT = {"to", "connector", "allow", "deny", "scopes", "conditions", "acting_fo
 
 
 @dataclass(frozen=True)
+class Edition:
+    """An approval policy with its rules. Any edit of either makes another."""
+
+    name: str
+    versions: frozenset[tuple[UUID, int]]
+    approvers: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Use:
     """How a tool can be called."""
 
-    held_under: tuple[UUID | None, int | None] | None
-    """The tool's approval policy and its version. None if the call is not held."""
+    held: bool
+    policy: Edition | None
     ceiling: int
 
 
@@ -51,7 +60,7 @@ class Reach:
     grants: list[Grant]
     readable: dict[Any, Readable]
     approves: dict[UUID, str]
-    answers_to: dict[UUID, ApprovalPolicy]
+    answers_to: dict[UUID, Edition]
     """The approval policies that its grants name."""
     tools: dict[str, Use]
 
@@ -61,11 +70,14 @@ def of(principal: Principal, changing: Record) -> Reach:
     actor = actors.as_if_active(principal, Surface.WEB)
     live = Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), workspace=actor.workspace_id)
     grants = list(live.filter(to__in=actor.principal.keys))
-    policies = ApprovalPolicy.objects.filter(workspace=actor.workspace_id)
-    approves = {} if actor.is_agent else dict(policies.filter(actor.among("approvers")).values_list("pk", "name"))
-    answers_to = policies.in_bulk([grant.approval_policy_id for grant in grants if grant.approval_policy_id])
-    shapes_tools = isinstance(changing, Connector | ToolBinding | ApprovalPolicy)
-    tools = dict(_uses(actor, grants, changing)) if shapes_tools else {}
+    policies = dict(_editions(actor.workspace_id))
+    approves = {
+        pk: policy.name for pk, policy in policies.items() if not actor.is_agent and actor.is_among(policy.approvers)
+    }
+    named = {grant.approval_policy_id for grant in grants}
+    answers_to = {pk: policy for pk, policy in policies.items() if pk in named}
+    shapes_tools = isinstance(changing, Connector | ToolBinding | ApprovalPolicy | ApprovalRule)
+    tools = dict(_uses(actor, grants, policies, changing)) if shapes_tools else {}
     readable = {} if isinstance(changing, Grant | ToolBinding) else dict(_readable(actor, changing))
     return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools)
 
@@ -85,8 +97,8 @@ def gains(old: Reach, new: Reach) -> Iterator[str]:
             yield f"read {what.name}{' at another address or with another credential' if key in old.readable else ''}"
     yield from (f"approve calls under the policy {name}" for pk, name in new.approves.items() if pk not in old.approves)
     for pk, policy in new.answers_to.items():
-        if pk in old.answers_to and policy.version != old.answers_to[pk].version:
-            yield f"make calls under other rules of the approval policy {policy}"
+        if policy != old.answers_to.get(pk, policy):
+            yield f"make calls under other rules of the approval policy {policy.name}"
     yield from _gains_by_grants(old.grants, new.grants)
     yield from _gains_by_tools(old.tools, new.tools)
 
@@ -104,8 +116,8 @@ def _gains_by_tools(old: dict[str, Use], new: dict[str, Use]) -> Iterator[str]:
     for name, use in new.items():
         if name not in old:
             yield f"call {name}"
-        elif old[name].held_under not in (None, use.held_under):
-            yield f"call {name} {'under other rules of' if use.held_under else 'without'} approval"
+        elif old[name].held and (not use.held or use.policy != old[name].policy):
+            yield f"call {name} {'under other rules of' if use.held else 'without'} approval"
         elif use.ceiling > old[name].ceiling:
             yield f"carry {Sensitivity(use.ceiling).label} text to {name}"
 
@@ -172,16 +184,23 @@ def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, Readable]]:
                 yield (connector_id, inherits, *readers, sensitivity), Readable(f"more sources of {connector}")
 
 
-def _uses(actor: Actor, grants: list[Grant], changing: Record) -> Iterator[tuple[str, Use]]:
+def _editions(workspace_id: UUID) -> Iterator[tuple[UUID, Edition]]:
+    for policy in ApprovalPolicy.objects.filter(workspace=workspace_id).prefetch_related("rules"):
+        parts: list[ApprovalPolicy | ApprovalRule] = [policy, *policy.rules.all()]
+        approvers = frozenset(policy.escalate_to).union(*(part.approvers for part in parts))
+        yield policy.pk, Edition(policy.name, frozenset((part.pk, part.version) for part in parts), approvers)
+
+
+def _uses(
+    actor: Actor, grants: list[Grant], policies: dict[UUID, Edition], changing: Record
+) -> Iterator[tuple[str, Use]]:
     granted = {grant.connector_id for grant in grants if grant.allow and grant.connector_id}
     if isinstance(changing, ToolBinding):
         granted &= {changing.connector_id}
     policy, now = with_grants(Policy(0, {}, {}), grants), timezone.now()
-    versions = dict(ApprovalPolicy.objects.filter(workspace=actor.workspace_id).values_list("pk", "version"))
     for tool in load_tools(actor.workspace_id) if granted else ():
         # An account that is not linked yet can be linked at will.
         decision = decide(policy, actor, replace(tool, withheld=None, link=replace(tool.link, oauth=None)), now)
         if tool.connector_id in granted and decision.verdict != Verdict.DENY:
-            under = tool.approval_policy_id
-            held = (under, versions[under] if under else None) if decision.verdict == Verdict.HOLD else None
-            yield tool.name, Use(held, tool.ceiling)
+            under = policies.get(tool.approval_policy_id) if tool.approval_policy_id else None
+            yield tool.name, Use(decision.verdict == Verdict.HOLD, under, tool.ceiling)

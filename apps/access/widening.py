@@ -6,7 +6,7 @@ from uuid import UUID
 
 from apps.access import admins, proposals, reach
 from apps.access.reach import Reach
-from apps.approvals.models import ApprovalPolicy
+from apps.approvals.models import ApprovalPolicy, ApprovalRule
 from apps.connectors.models import Connector, ToolBinding
 from apps.core.actor import Actor
 from apps.core.models import Record
@@ -15,7 +15,7 @@ from apps.identity.models import Principal, Token
 from apps.ledger.changes import Change
 from apps.sources.models import Source
 
-DECIDE_ACCESS = (Principal, Token, Grant, Connector, ToolBinding, Source, ApprovalPolicy)
+DECIDE_ACCESS = (Principal, Token, Grant, Connector, ToolBinding, Source, ApprovalPolicy, ApprovalRule)
 
 
 @contextmanager

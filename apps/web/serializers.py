@@ -100,6 +100,12 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
     def context_for(actor: Actor) -> dict[str, Any]:
         return {"actor": actor, "directory": Directory(actor.workspace_id)}
 
+    def get_fields(self) -> dict[str, Any]:
+        found = super().get_fields()
+        for name in self.private_fields:
+            found[name].allow_null = not isinstance(found[name], serializers.JSONField)  # any JSON includes null
+        return found
+
     def to_representation(self, instance: Any) -> dict[str, Any]:
         shown = super().to_representation(instance)
         withheld = self.private_fields and instance.pk not in self.context["readable"]

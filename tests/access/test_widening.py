@@ -76,6 +76,15 @@ WIDENINGS = {
         granted(approval_policy="p") | {"approval_policies": [{"name": "p"}]},
         *(ApprovalPolicy, "p", {"self_confirm": True}),
     ),
+    "unattended rule": (
+        {"approval_policies": [{"name": "p"}], "grants": [MINE]}
+        | {"connectors": [{"name": "shop", "readers": ["everyone"], "tools": {"refund": {"approval_policy": "p"}}}]},
+        *(ApprovalPolicy, "p", {"rules": [{"name": "small", "when": ["amount < 5"], "unattended": True}]}),
+    ),
+    "approver by a rule": (
+        {"approval_policies": [{"name": "p"}]},
+        *(ApprovalPolicy, "p", {"rules": [{"name": "big", "when": ["amount > 5"], "approvers": ["user:admin"]}]}),
+    ),
     "other admin suspended": ({}, Principal, "second", {"suspended": True}),
     "other admin demoted": ({}, Principal, "second", {"roles": []}),
     "admin appointed": ({}, Principal, None, {"name": "puppet", "roles": ["admin"], "groups": ["finance"]}),
@@ -218,10 +227,11 @@ def test_a_connectors_owner_follows_their_own_proposal_without_being_staff(pair)
 
 
 def test_an_approved_call_of_your_agent_does_not_widen_your_access_either(pair):
+    pair.apply(users=[{"name": "second", "roles": ["admin", "approver"]}])
     pair.apply(grants=[{"name": "granting", "to": "user:admin", "allow": ["connector_grant"], "scopes": ["admin"]}])
     for terms in (MINE, MINE | {"name": "theirs", "to": "user:intern"}):
         held = pair.call("admin+editor", "connector_grant", **terms).json()
-        pair.decide("lead", held).raise_for_status()
+        pair.decide("second", held).raise_for_status()
         pair.work(held, "admin+editor")
     assert [grant.name for grant in pair.all(Grant).filter(name__in=["mine", "theirs"])] == ["theirs"]
     assert pair.get(Proposal).opened_by.name == "admin"
