@@ -50,7 +50,7 @@ def sync(connector: str) -> None:
     from apps.connectors.models import Connector
 
     run = scheduling.request(frame.find(Connector, connector))
-    _follow(run)
+    follow(run)
     for problem in [*(f"{item['external_id']}: {item['reason']}" for item in run.failed), run.warning]:
         if problem:
             frame.warn(problem)
@@ -60,7 +60,7 @@ def sync(connector: str) -> None:
         frame.fail(run.error)
 
 
-def _follow(run: "Sync") -> None:
+def follow(run: "Sync") -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from apps.adapters import sending
+from apps.adapters.mcp import stdio
 from apps.connectors.models import Connector
 from apps.core.concurrency import close_background_resources
 from apps.core.models import Secret
@@ -154,3 +155,11 @@ def test_the_official_filesystem_server_works_through_the_gate(acme, tmp_path):
     assert client.call("fs_read_text_file", path=path).content[0].text == "A plan."
     [image] = client.call("fs_read_media_file", path=str(folder / "dot.png")).content
     assert (image.type, image.mime_type, image.data) == ("image", "image/png", "iVBORw==")
+
+
+def test_a_program_that_hangs_is_replaced(shop, tmp_path, monkeypatch):
+    monkeypatch.setattr(stdio, "MOST_UNANSWERED", 1)
+    shop.apply(connectors=[{"name": "shop", "tools": {"lookup": {"timeout_seconds": 2}}}])
+    old = facts(shop)["pid"]
+    assert code(shop.call("bot", "shop_lookup", until=str(tmp_path / "never"))) == "timeout"
+    assert facts(shop)["pid"] != old

@@ -18,7 +18,7 @@ from apps.adapters import secrecy, sending
 from apps.adapters.mcp.messages import Interrupted, Listener, Post, Reply, progress_in, progress_listener
 from apps.connectors.kinds import Link
 from apps.core import jsontext
-from apps.core.errors import Invalid, TooLarge, UpstreamDown
+from apps.core.errors import Invalid, TooLarge, UpstreamAuth, UpstreamDown
 
 logger = logging.getLogger(__name__)
 
@@ -42,13 +42,15 @@ class Program:
             await self._run.stop()
 
     async def post(self, post: Post) -> Reply:
+        if post.credential:  # or the ledger would name an identity that the program never got
+            raise UpstreamAuth(f"{self._link.name} is a command, so it takes no credential. Put its secrets in env.")
         async with self._starting:
-            if self._run is None or not self._run.is_usable or post.message["method"] == "initialize":
+            run = self._run if self._run and self._run.is_usable else None
+            if post.session and (run is None or run.session != post.session):
+                return Reply(404, None, {})
+            if run is None or post.message["method"] == "initialize":
                 await self.close()
-                self._run = await _start(self._link)
-            run = self._run
-        if post.session not in (None, run.session):
-            return Reply(404, None, {})
+                run = self._run = await _start(self._link)
         return Reply(200, run.session, await run.exchange(post))
 
 

@@ -1,0 +1,1 @@
+"""`cortex connect`: from one person's MCP client configuration to governed use."""
