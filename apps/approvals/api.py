@@ -75,7 +75,7 @@ class PolicySerializer(RecordSerializer):
                 raise Invalid.from_fields({"rules": {rule.name: refusal.detail}}) from None
         for dropped in existing.values():
             changes.delete(actor, dropped)
-        vars(policy).pop("_prefetched_objects_cache", None)
+        policy.refresh_from_db()
         return bool(existing or outcomes - {"unchanged"})
 
 

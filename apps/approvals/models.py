@@ -9,7 +9,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from apps.approvals import people
@@ -147,10 +147,19 @@ class ApprovalRule(Record):
     def saved(self, actor: Actor, before: Self | None) -> None:
         _announce_change(self.policy_id)
 
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self._raise_policy_version()
+        super().save(*args, **kwargs)
+
     def delete(self, *args: Any, **kwargs: Any) -> Any:
+        self._raise_policy_version()
         deleted = super().delete(*args, **kwargs)
         _announce_change(self.policy_id)
         return deleted
+
+    def _raise_policy_version(self) -> None:
+        """A policy's version covers its rules, for whoever edits it or watches it for changes."""
+        ApprovalPolicy.objects.filter(pk=self.policy_id).update(version=F("version") + 1)
 
 
 class Need(TypedDict):

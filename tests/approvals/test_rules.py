@@ -182,11 +182,13 @@ def test_rules_round_trip_and_a_list_replaces_the_old_one(shop):
     exported = exporting.export(shop.workspace)["approval_policies"]
     assert shop.apply(approval_policies=exported).updated == []
 
+    version = shop.get(ApprovalPolicy).version
     address = f"approval-policies/{shop.get(ApprovalPolicy).pk}/"
     rules = shop.rest("admin", "PATCH", address, {"rules": [SMALL, {"name": "large", "when": ["x = 1"]}]}).json()[
         "rules"
     ]
     assert [(rule["name"], rule["quorum"]) for rule in rules] == [("small", None), ("large", None)]
+    assert code(shop.rest("admin", "PATCH", address, {"rules": [], "version": version})) == "conflict"
     assert code(shop.rest("steward", "PATCH", address, {"rules": []})) == "denied"
     assert shop.all(ApprovalRule).count() == 2
 
