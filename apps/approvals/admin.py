@@ -24,7 +24,7 @@ class PolicyAdmin(RecordAdmin):
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         rules = list(row.rules.all())
-        self.admin_site.get_model_admin(ApprovalRule).present(actor, rules)  # type: ignore[attr-defined]
+        self.admin_site.get_model_admin(ApprovalRule).present(actor, rules)
         return {"rules": rules, "next_place": max((rule.place for rule in rules), default=0) + 1}
 
 

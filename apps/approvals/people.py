@@ -43,7 +43,7 @@ def among(keys: Collection[str]) -> Q:
     def named(prefix: str) -> list[str]:
         return [key.removeprefix(prefix) for key in keys if key.startswith(prefix)]
 
-    members = Membership.objects.filter(group__in=named("group:")).values("principal")
+    members = Membership.objects.filter(group__in=[UUID(pk) for pk in named("group:")]).values("principal")
     chosen = Q(pk__in=named("principal:")) | Q(pk__in=members) | Q(roles__overlap=named(ROLE))
     return Q(pk__isnull=False) if EVERYONE in keys else chosen
 

@@ -179,10 +179,18 @@ def _finish(
     else:
         status = Call.Status.FAILED if error or (result or {}).get("isError") else Call.Status.SUCCEEDED
     problem = error.as_problem() if error else None
-    if not ours.update(status=status, result=result, problem=problem, finished_at=timezone.now()):
+    drawn = evidence or Evidence()
+    if not ours.update(
+        status=status,
+        result=result,
+        problem=problem,
+        source_versions=list(set(drawn.source_versions)),
+        sensitivity=max(call.sensitivity, drawn.sensitivity or 0),
+        finished_at=timezone.now(),
+    ):
         return False
     call.status, call.result, call.problem = status, result, problem
-    recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result, error)
+    recorded = attempt.outcome(result if drawn.summary is None else drawn.summary, error)
     attempt.entry(status.value, recorded, evidence, approval_id=call.approval_id).record()
     if status == Call.Status.OUTCOME_UNKNOWN:
         unknowns.call_for_check(call)

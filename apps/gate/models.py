@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
 
@@ -7,6 +8,7 @@ from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
 from apps.identity.models import Principal
+from apps.sources.models import SourceVersion
 
 
 class Call(Scoped):
@@ -42,6 +44,7 @@ class Call(Scoped):
     attempts = models.PositiveSmallIntegerField(default=0)
     deadline = models.DateTimeField(null=True, help_text="A call still running after this has lost its outcome.")
     result = ExactJSONField(null=True)
+    source_versions = ArrayField(models.UUIDField(), default=list, help_text="What its result was drawn from.")
     problem = ExactJSONField(null=True)
     finished_at = models.DateTimeField("finished", null=True)
     checked_by = models.ForeignKey(Principal, models.PROTECT, null=True, related_name="+")
@@ -94,12 +97,15 @@ class Call(Scoped):
         """For a `readable` call. What a connector returned is for those who are its readers now."""
         if self.connector_id is None:
             return actor.principal.id in (self.principal_id, self.acted_for_id)
-        readable = Connector.objects.filter(Connector.readable(actor), pk=self.connector_id)
-        if (actor.acting_for or actor.principal).id != (self.acted_for_id or self.principal_id):
-            readable = readable.exclude(
-                auth_mode=Connector.AuthMode.OAUTH_USER
-            )  # fetched as that person, so theirs alone
-        return self.sensitivity <= actor.clearance and readable.exists()
+        connector = Connector.objects.filter(Connector.readable(actor), pk=self.connector_id).first()
+        if connector is None or self.sensitivity > actor.clearance:
+            return False
+        # Fetched with that person's account, or filtered by what they may read, so theirs alone.
+        personal = connector.auth_mode == Connector.AuthMode.OAUTH_USER or connector.kind.has_documents
+        if personal and actor.owner.id != (self.acted_for_id or self.principal_id):
+            return False
+        cited = SourceVersion.objects.visible_to(actor).filter(pk__in=self.source_versions)
+        return cited.count() == len(self.source_versions)
 
 
 def _of_readable_connector(actor: Actor) -> Q:

@@ -73,7 +73,7 @@ def resolve(actor: Actor, call_id: UUID, took_effect: bool, comment: str) -> Cal
 
 def _stewards_of(call: Call) -> list[UUID]:
     stewards = people.find(call.workspace_id, people.among(people.role_keys([Role.STEWARD])))
-    connector = Connector.objects.filter(pk=call.connector_id).first()
+    connector = Connector.objects.filter(pk=call.connector_id).first() if call.connector_id else None
     return [steward.id for steward in stewards if connector and not steward.keys.isdisjoint(connector.readers)]
 
 

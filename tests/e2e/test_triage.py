@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.e2e.instance import PASSWORD
 from tests.support.clients import McpClient
+from tests.support.upstream import HangUp
 
 CONFIGURATION = """
 workspace: triage
@@ -26,6 +27,15 @@ connectors:
       refund: {approval_policy: refunds, summary: "Refund {amount} euros of {order}", context_tool: lookup}
 grants:
   - {name: bot-desk, to: "service:triage-bot", connector: desk, allow: ["*"]}
+"""
+FLAKY = """
+workspace: triage
+approval_policies:
+  - {name: open, approvers: ["group:finance"], unattended: true}
+connectors:
+  - {name: shop, type: mcp, config: {url: "SHOP"}, readers: [everyone], tools: {refund: {approval_policy: open}}}
+grants:
+  - {name: bot-shop, to: "service:triage-bot", connector: shop, allow: ["*"]}
 """
 
 
@@ -62,7 +72,7 @@ def test_a_lead_adds_a_rule_triages_by_keyboard_and_edits_a_request(running, des
     expect(page.get_by_text("You approved 2 requests")).to_be_visible()
     assert [outcome(held)["status"] for held in (first, second)] == ["succeeded"] * 2
 
-    page.get_by_role("link", name="Review").click()
+    page.get_by_role("link", name="Review", exact=True).click()
     expect(page.get_by_text("Refund 100 euros of FH-1071")).to_be_visible()
     expect(page.locator("#facts")).to_contain_text("Scree walking boots")
     page.keyboard.press("c")
@@ -85,3 +95,18 @@ def test_a_lead_adds_a_rule_triages_by_keyboard_and_edits_a_request(running, des
     page.get_by_label("Last day").fill(page.get_by_label("First day").input_value())
     page.get_by_role("button", name="Name this delegate").click()
     expect(page.get_by_text("triage-deputy stands in for you")).to_be_visible()
+
+
+def test_a_lead_records_a_lost_outcome_on_a_phone(running, bot, upstream, visit):
+    def hang_up(params):
+        raise HangUp
+
+    upstream.on_call = hang_up
+    running.run("apply", "-", stdin=FLAKY.replace("SHOP", upstream.url))
+    lost = bot.call("shop_refund", order="A-1").structured_content
+    page = visit(running, "triage-lead", PASSWORD, path="/outcomes/", viewport={"width": 375, "height": 700})
+    page.get_by_label("What you checked").fill("It is in the shop's books.")
+    page.get_by_role("button", name="It took effect").click()
+
+    expect(page.get_by_text("Nothing to check")).to_be_visible()
+    assert bot.call("call_get", call_id=lost["call_id"]).structured_content["status"] == "succeeded"

@@ -1,3 +1,4 @@
+import django.contrib.postgres.fields
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -66,6 +67,15 @@ class Migration(migrations.Migration):
                     models.DateTimeField(help_text="A call still running after this has lost its outcome.", null=True),
                 ),
                 ("result", apps.core.fields.ExactJSONField(null=True)),
+                (
+                    "source_versions",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.UUIDField(),
+                        default=list,
+                        help_text="What its result was drawn from.",
+                        size=None,
+                    ),
+                ),
                 ("problem", apps.core.fields.ExactJSONField(null=True)),
                 ("finished_at", models.DateTimeField(null=True, verbose_name="finished")),
                 ("finding", models.TextField(blank=True, help_text="Of the person who checked an unknown outcome.")),
