@@ -9,7 +9,8 @@ from django.db.models import Model
 
 @dataclass(frozen=True)
 class Concern:
-    about: Model
+    about: Model | str
+    """A record, or the path of the page where it is mended."""
     text: str
 
 

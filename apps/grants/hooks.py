@@ -15,7 +15,6 @@ from apps.core.registry import BUILTINS
 from apps.grants.models import Grant, WriteSuspension
 from apps.grants.rules import Mention, Rule
 from apps.identity import workspaces
-from apps.identity.models import Principal
 from apps.ledger import changes
 from apps.ledger.recording import PHRASES
 
@@ -36,9 +35,8 @@ def protect_named_policy(instance: Any, **_: Any) -> None:
 
 @concerns.finders.append
 def find_suspended_writes(workspace_id: UUID) -> Iterator[Concern]:
-    by = WriteSuspension.objects.filter(pk=workspace_id).values("by")
-    for admin in Principal.objects.filter(workspace_id=workspace_id, name__in=by):
-        yield Concern(admin, f"{admin.name} has suspended all writes. An admin resumes them under Write switch.")
+    for suspension in WriteSuspension.objects.filter(pk=workspace_id):
+        yield Concern("/access/writes/", f"{suspension.by} has suspended all writes. An admin can resume them.")
 
 
 @concerns.finders.append

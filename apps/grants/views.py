@@ -88,11 +88,5 @@ def writes(request: HttpRequest) -> HttpResponse:
 urlpatterns = [path("access/explain/", explain, name="explain"), path("access/writes/", writes, name="writes")]
 
 
-class StaffEntry(navigation.Entry):
-    is_for_staff = True
-
-
-navigation.ENTRIES += [
-    StaffEntry("Access", 32, "Explain", "help", "explain"),
-    StaffEntry("Access", 90, "Write switch", "power_settings_new", "writes"),
-]
+navigation.add("Access", 32, "Explain", "help", "explain", for_staff=True)
+navigation.add("Access", 90, "Write switch", "power_settings_new", "writes", for_staff=True)

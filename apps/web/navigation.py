@@ -18,17 +18,14 @@ class Entry(NamedTuple):
     title: str
     icon: str
     view: str
-
-    @property
-    def is_for_staff(self) -> bool:
-        return self.view.startswith("admin:")
+    is_for_staff: bool
 
 
-ENTRIES: list[Entry] = [Entry("", 0, "Dashboard", "space_dashboard", "admin:index")]
+ENTRIES: list[Entry] = [Entry("", 0, "Dashboard", "space_dashboard", "admin:index", is_for_staff=True)]
 
 
-def add(section: str, place: int, title: str, icon: str, view: str) -> None:
-    ENTRIES.append(Entry(section, place, title, icon, view))
+def add(section: str, place: int, title: str, icon: str, view: str, *, for_staff: bool = False) -> None:
+    ENTRIES.append(Entry(section, place, title, icon, view, for_staff or view.startswith("admin:")))
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:

@@ -26,6 +26,8 @@ def badge(status: str) -> SafeString:
 
 @register.filter
 def admin_url(row: Any) -> str:
+    if isinstance(row, str):
+        return row
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
 
 
