@@ -1,4 +1,4 @@
-from apps.adapters import files, mcp, scheduling
+from apps.adapters import files, mcp, openapi, scheduling
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import on_address_set
 from apps.ledger.recording import PHRASES
@@ -8,5 +8,5 @@ PHRASES |= {
     "sync.failed": "could not finish syncing {name}",
 }
 
-KINDS.update({kind.name: kind for kind in (files.KIND, mcp.KIND)})
+KINDS.update({kind.name: kind for kind in (files.KIND, mcp.KIND, openapi.KIND)})
 on_address_set.append(scheduling.follow_new_address)

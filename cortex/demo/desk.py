@@ -1,4 +1,4 @@
-"""The demo's support desk: a small, real MCP server that knows nothing of Cortex."""
+"""The demo's support desk: a small, real MCP server, with an HTTP API for parcels, that knows nothing of Cortex."""
 
 import json
 import threading
@@ -9,6 +9,8 @@ import uvicorn
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
 
 from cortex.home import ASSETS
 
@@ -36,6 +38,7 @@ def build(refunds_path: Path) -> MCPServer:
     orders = json.loads((ASSETS / "fixtures" / "demo" / "orders.json").read_text())
     server = MCPServer("Fernhollow support desk", log_level="WARNING")
     bookkeeping = threading.Lock()
+    notes: dict[str, list[str]] = {}
 
     def refunds() -> list[dict[str, Any]]:
         return list(map(json.loads, refunds_path.read_text().splitlines())) if refunds_path.exists() else []
@@ -64,6 +67,23 @@ def build(refunds_path: Path) -> MCPServer:
             with refunds_path.open("a") as file:
                 print(paid.model_dump_json(), file=file)
         return paid
+
+    @server.custom_route("/api/openapi.yaml", ["GET"])
+    async def describe(request: Request) -> Response:
+        return FileResponse(ASSETS / "fixtures" / "demo" / "parcels.openapi.yaml", media_type="application/yaml")
+
+    @server.custom_route("/api/parcels/{order}", ["GET"])
+    async def track(request: Request) -> Response:
+        order = request.path_params["order"]
+        if order not in orders:
+            return JSONResponse({"detail": f"There is no order {order}."}, 404)
+        return JSONResponse({"order": order, "status": orders[order]["status"], "notes": notes.get(order, [])})
+
+    @server.custom_route("/api/parcels/{order}/notes", ["POST"])
+    async def leave_note(request: Request) -> Response:
+        if request.path_params["order"] in orders:
+            notes.setdefault(request.path_params["order"], []).append((await request.json())["text"])
+        return await track(request)
 
     return server
 

@@ -54,8 +54,10 @@ class FilesConfig(Config):
 KIND = Kind(
     name="files",
     label="Folder",
-    description="Markdown and text files in a folder on the server, made searchable.",
+    description="Markdown and text files in a folder on the server, to search, list and read.",
     config=FilesConfig,
     driver_module=f"{__name__}.driver",
     has_documents=True,
+    has_tools=True,
+    own_tools=True,
 )

@@ -4,10 +4,11 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from apps.adapters.files import formats
-from apps.connectors.kinds import Document, Link, Listed
+from apps.adapters.files import formats, tools
+from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed
+from apps.core.concurrency import in_thread
 from apps.core.errors import Denied, Invalid, TooLarge, UpstreamDown
 from apps.core.text import storable
 
@@ -42,6 +43,14 @@ def read_document(link: Link, external_id: str) -> Document:
         raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
     title, text = formats.extract(Path(external_id), content, link.config.encoding)
     return Document(title, text, path.as_uri())
+
+
+async def list_tools(link: Link) -> list[Any]:
+    return tools.definitions()
+
+
+async def call_tool(link: Link, invocation: Invocation) -> Answer:
+    return await in_thread(tools.run, link, invocation)
 
 
 def _root(link: Link) -> Path:
