@@ -1,7 +1,7 @@
 """How much of an event's payload an actor may see. `Event.visibility` says who sees the event at all."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -14,6 +14,9 @@ from apps.sources.models import SourceVersion
 WITHHELD = "[withheld]"
 ASKED = ("arguments", "comment")
 RETURNED = ("result", "error")
+
+withholders: list[Callable[[Actor, str], bool]] = []
+"""Each says whether what a tool returned to someone else must be kept from the actor."""
 
 
 def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
@@ -38,7 +41,9 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
         personal = (event.acted_as or "").startswith(PERSONAL)
         hidden: tuple[str, ...] = ASKED + RETURNED
         if own or (reads and overseen):
-            hidden = () if reads and (own or not personal) else RETURNED
+            theirs = not own and (personal or any(withholds(actor, event.tool or "") for withholds in withholders))
+            # An agent gets results through the gate alone, where they count toward ceilings.
+            hidden = () if reads and not theirs and not actor.is_agent else RETURNED
         return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}
 
     return {event.pk: shown(event) for event in events}

@@ -114,6 +114,8 @@ def _problem_with(definition: dict[str, Any]) -> str:
     if not all(isinstance(definition.get(key, ""), str) for key in ("title", "description")):
         return "Its title and description must be text."
     schema = definition.get("inputSchema")
+    if schema is None:  # a driver that cannot make a tool gives its reason as the description
+        return storable(f"It has no input schema. {definition.get('description', '')[:300]}".strip())
     if not isinstance(schema, dict) or schema.get("type") != "object":
         return "Its input schema does not describe an object."
     for key in ("inputSchema", "outputSchema"):

@@ -12,7 +12,6 @@ from apps.core.registry import Builtin
 from apps.gate import repeats
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.models import Call
-from apps.ledger.redaction import redact
 
 
 def run(attempt: Attempt, tool: Builtin) -> Done | Held:
@@ -39,8 +38,6 @@ def run(attempt: Attempt, tool: Builtin) -> Done | Held:
 def _run_and_record(attempt: Attempt, tool: Builtin) -> dict[str, Any]:
     output = tool.handler(attempt.actor, attempt.parsed)
     result, evidence = output.model_dump(mode="json"), output.evidence
-    if evidence.source_versions:
-        result = redact(result)  # people leave credentials in documents
     attempt.mask_also(evidence.sensitive_fields)
     payload = attempt.intent() | attempt.outcome(result if evidence.summary is None else evidence.summary)
     attempt.entry("succeeded", payload, evidence).record(if_policy_unchanged=True)

@@ -9,7 +9,6 @@ from django.utils import timezone
 from apps.approvals import telling
 from apps.approvals.models import Approval
 from apps.connectors.bound import BoundTool
-from apps.connectors.models import Connector
 from apps.core import conditions, jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import wait_for
@@ -46,7 +45,9 @@ def shown_to(actor: Actor, approval: Approval) -> dict[str, Any] | None:
     connector, found = approval.connector, approval.context
     if not (found and connector):
         return None
-    personal = connector.auth_mode == Connector.AuthMode.OAUTH_USER and actor.principal.id != approval.owner_id
+    personal = (
+        connector.is_personal or policy.masks_fields(actor, approval.tool)
+    ) and actor.principal.id != approval.owner_id
     cleared = actor.clearance >= max(found["sensitivity"], connector.sensitivity)
     return found if cleared and actor.is_among(connector.readers) and not personal else None
 

@@ -7,6 +7,7 @@ from apps.connectors.models import Connector
 from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
+from apps.grants.policy import masks_fields
 from apps.identity.models import Principal
 from apps.sources.models import SourceVersion
 
@@ -100,8 +101,8 @@ class Call(Scoped):
         connector = Connector.objects.filter(Connector.readable(actor), pk=self.connector_id).first()
         if connector is None or self.sensitivity > actor.clearance:
             return False
-        # Fetched with that person's account, or filtered by what they may read, so theirs alone.
-        personal = connector.auth_mode == Connector.AuthMode.OAUTH_USER or connector.kind.has_documents
+        # Fetched with that person's account, or filtered or masked for them, so theirs alone.
+        personal = connector.is_personal or connector.kind.has_documents or masks_fields(actor, self.tool)
         if personal and actor.owner.id != (self.acted_for_id or self.principal_id):
             return False
         cited = SourceVersion.objects.visible_to(actor).filter(pk__in=self.source_versions)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from uuid import UUID
 
+from django.utils import timezone
+
 from apps.connectors.bound import BoundTool, load_tools
 from apps.core.actor import Actor, Party
 from apps.core.models import PolicyCounter
@@ -51,6 +53,13 @@ def current(actor: Actor) -> Policy:
     with _loading[actor.workspace_id]:
         policy = _cache[actor.workspace_id] = cached(actor) or _load(actor.workspace_id)
     return policy
+
+
+def masks_fields(actor: Actor, tool_name: str) -> bool:
+    """If so, the actor may not see what the tool returned to others, which was masked for them alone."""
+    policy = current(actor)
+    tool = policy.tools.get(tool_name)
+    return bool(tool and policy.sensitive_fields(actor, tool, timezone.now()))
 
 
 def with_grants(policy: Policy, grants: Iterable[Grant]) -> Policy:

@@ -31,7 +31,6 @@ _SHAPE = re.compile(
       )
     | (?<=\bBearer\ )(?![a-z-]++(?![\w~+/=]))[\w.~+/=-]{16,}
     | -----BEGIN[A-Z ]{1,20}PRIVATE\ KEY-----[\s\S]*?(?:-----END[A-Z ]{1,20}PRIVATE\ KEY-----|\Z)
-    | \A[A-Za-z0-9+/=\s]*+-----END[A-Z ]{1,20}PRIVATE\ KEY-----  # a passage that begins inside a key
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -55,16 +54,14 @@ def may_be_in(value: Any) -> bool:
     return any(map(text.__contains__, _HINTS))
 
 
-def mask_text(text: str, start: int = 0, end: int | None = None) -> str:
-    """A part of the text. All of it is read, since half of a credential could not be recognised."""
-    end = len(text) if end is None else end
+def mask_text(text: str) -> str:
     parts: list[str] = []
-    done = start
+    done = 0
     for begins, ends in sorted(_spans(text)):
-        if begins < end and ends > done:
-            parts += [text[done:begins], MASK] if begins >= done or not parts else []
-            done = ends
-    return "".join([*parts, text[done:end]])
+        if begins >= done:
+            parts += [text[done:begins], MASK]
+        done = max(done, ends)
+    return "".join([*parts, text[done:]])
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

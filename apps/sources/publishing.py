@@ -14,6 +14,7 @@ from apps.connectors.models import Connector
 from apps.core.actor import Actor
 from apps.core.text import storable
 from apps.ledger.recording import Entry
+from apps.ledger.redaction import redact
 from apps.sources import restrictions
 from apps.sources.models import Source, SourceVersion
 
@@ -93,7 +94,8 @@ def withdraw(connector: Connector, external_ids: Collection[str]) -> int:
 
 
 def _next_version(source: Source, document: Document, sync_id: UUID) -> SourceVersion:
-    title, text = storable(document.title[:LONGEST_TITLE]), storable(document.text)
+    # Masked as a whole and once, so that no passage, part or search can give a credential away.
+    title, text = (redact(storable(part)) for part in (document.title[:LONGEST_TITLE], document.text))
     return SourceVersion(
         workspace_id=source.workspace_id,
         source_id=source.pk,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import mcp_types
 from mcp.shared.inbound import validate_mcp_param_headers
@@ -15,9 +15,8 @@ from apps.core.concurrency import in_thread
 from apps.core.errors import CortexError, NotFound, Unauthenticated
 from apps.core.registry import Builtin, Tool
 from apps.gate import calling
-from apps.gate.attempts import Attempt, Held, Request
+from apps.gate.attempts import Held, Request
 from apps.grants import policy
-from apps.ledger import tracing
 from apps.toolsets.models import Toolset
 from cortex import __version__
 
@@ -100,11 +99,11 @@ async def _call(caller: Caller, params: dict[str, Any], stateless: bool) -> dict
     key = next((meta[key] for key in meta if _IDEMPOTENCY_KEY.search(key)), headers.get("idempotency-key"))
     traceparent = str(meta.get("traceparent") or headers.get("traceparent", ""))
     request = Request(name, {} if arguments is None else arguments, key, traceparent)
+    refusal = None
+    if caller.toolset and not caller.toolset.serves(name):
+        refusal = NotFound(f"The toolset {caller.toolset} has no tool named {name[:100]!r}.")
     try:
-        if caller.toolset and not caller.toolset.serves(name):
-            refusal = NotFound(f"The toolset {caller.toolset} has no tool named {name[:100]!r}.")
-            await _refuse(Attempt(rules, actor, request), refusal)
-        outcome = await calling.acall(actor, request)
+        outcome = await calling.acall(actor, request, refusal)
     except Unauthenticated:
         raise
     except CortexError as error:
@@ -120,12 +119,6 @@ def _check_mirrored_arguments(tool: Tool, arguments: dict[str, Any], headers: Ma
     """A proxy in front may have routed the call by these headers."""
     if mismatch := validate_mcp_param_headers(tool.definition.get("inputSchema"), arguments, headers):
         raise RpcError(mismatch.code, mismatch.message, mismatch.data)
-
-
-async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
-    with tracing.span(attempt.request.traceparent):
-        await attempt.denied(refusal).arecord()
-    raise refusal
 
 
 def _not_done(actor: Actor, name: str, facts: dict[str, Any]) -> dict[str, Any]:

@@ -189,12 +189,34 @@ def test_an_argument_cannot_be_hidden_from_the_ledger_by_repeating_it_as_a_passw
     assert redact({"order": "A-1042", "password": "A-1042"}) == {"order": "A-1042", "password": MASK}
 
 
-def test_no_part_of_a_text_shows_a_piece_of_a_credential():
-    whole = f"Use {KEY} now"
-    parts = {secret_signs.mask_text(whole, start, start + 3) for start in range(4, 4 + len(KEY) - 2)}
-    assert parts == {MASK}
-    assert [secret_signs.mask_text(whole, *span) for span in [(0, 4), (2, 6), (10, 99)]] == [
-        "Use ",
-        f"e {MASK}",
-        f"{MASK} now",
+def test_no_part_of_a_document_shows_a_piece_of_a_credential(acme):
+    acme.add_files({"deploy.txt": f"Deploy with {KEY} on Fridays."})
+    [hit] = acme.search("bot", "deploy")["hits"]
+    parts = [acme.call("bot", "source_read", version_id=hit["version_id"], start=n, length=4) for n in range(0, 40, 4)]
+    assert "".join(part.json()["text"] for part in parts) == hit["text"] == f"Deploy with {MASK} on Fridays."
+
+
+def test_nobody_reads_their_own_masked_fields_in_someone_elses_result(guarded):
+    held = guarded.hold("analyst")
+    guarded.decide("lead", held)
+    guarded.work(held, "analyst")
+
+    def sees_fields(who):
+        return PRIVATE[0] in f"{guarded.state(held, who)}{guarded.listed(who, 'events')}"
+
+    assert [sees_fields(who) for who in ("lead", "steward")] == [True, True]
+    masks = [
+        {"name": who, "to": f"user:{who}", "connector": "shop", "sensitive_fields": ["x"]}
+        for who in ("lead", "steward")
     ]
+    guarded.apply(grants=masks)
+    assert [sees_fields(who) for who in ("lead", "steward", "analyst")] == [False, False, True]
+
+
+def test_an_agent_cannot_read_old_results_back_from_the_ledger(shop):
+    shop.call("analyst+editor", "shop_lookup", order="A-1")
+    results = [
+        shop.listed(who, "events", type="call.succeeded")[0]["payload"]["result"]
+        for who in ("analyst+editor", "analyst")
+    ]
+    assert [result == "[withheld]" for result in results] == [True, False]

@@ -4,11 +4,10 @@ from typing import Any
 
 import yaml
 
+from apps.core.documents import check_yaml_size
 from apps.core.errors import Invalid, TooLarge
 
 LARGEST_FILE = 20 * 1024 * 1024
-DEEPEST = 32
-MOST_VALUES = 2_000_000
 
 
 class _Loader(yaml.CSafeLoader):
@@ -33,7 +32,7 @@ def parse(content: bytes) -> dict[str, Any]:
     if len(content) > LARGEST_FILE:
         raise TooLarge(f"The file is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
     try:
-        _check_size(content)
+        check_yaml_size(content)
         document = yaml.load(content, _Loader)  # noqa: S506 - a safe loader
     except yaml.reader.ReaderError as error:
         raise Invalid(f"The file is not UTF-8 or UTF-16 text: {error.reason}, at byte {error.position}.") from None
@@ -45,21 +44,3 @@ def parse(content: bytes) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise Invalid("The file must be a YAML mapping that starts with `workspace: NAME`.")
     return document
-
-
-def _check_size(content: bytes) -> None:
-    """Counts each alias as what it stands for, before anything is built."""
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    count = 0
-    for event in yaml.parse(content, _Loader):
-        if isinstance(event, yaml.CollectionEndEvent):
-            anchor, count_before = opened.pop()
-            sizes[anchor] = count - count_before
-        elif isinstance(event, yaml.AliasEvent):
-            count += MOST_VALUES if event.anchor in dict(opened) else sizes.get(event.anchor, 1)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, count))
-        count += 1
-        if count > MOST_VALUES or len(opened) > DEEPEST:
-            raise TooLarge(f"The file has more than {MOST_VALUES:,} values, or is nested deeper than {DEEPEST} levels.")

@@ -10,9 +10,9 @@ from django.utils.safestring import SafeString
 register = template.Library()
 
 TONES = {
-    "good": "active approved current healthy ready succeeded",
+    "good": "active approved current granted healthy kept ready succeeded",
     "wait": "changed held indexing new pending queued reading requested running started voted",
-    "bad": "denied down failed invalid rejected revoked suspended outcome_unknown sign_in_failed",
+    "bad": "declined denied down failed invalid rejected revoked suspended outcome_unknown sign_in_failed",
 }
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}
 DEEPEST_SHOWN = 6
