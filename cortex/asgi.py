@@ -1,12 +1,13 @@
 """The web process. MCP and the tools are served beside Django's middleware, which tokens have no use for."""
 
+import io
 import os
 import threading
 from contextlib import suppress
 from typing import Any
 
 from django.core.asgi import get_asgi_application
-from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.core.handlers.exception import convert_exception_to_response
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "cortex.settings")
@@ -21,11 +22,23 @@ from django.urls import get_resolver, path
 from apps.activity.consumers import LiveConsumer
 from apps.core import jsontext
 from apps.core.concurrency import close_loop_resources
+from apps.core.errors import Invalid
 from apps.llm import embeddings
+from apps.web.problems import problem_response
 from cortex.mcp import transport
 
 
 class BareHandler(ASGIHandler):
+    """For views that are asynchronous throughout. Django's own starts a thread for each request, to send its signals."""
+
+    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        request = ASGIRequest(scope, io.BytesIO(await transport.read_body(receive)))
+        response = await self._middleware_chain(request)
+        if response.status_code == 405:
+            response = problem_response(Invalid("List the tools with GET, and call one with POST."), 405)
+        response["Content-Length"] = len(response.content)
+        await self.send_response(response, send)
+
     def load_middleware(self, is_async: bool = False) -> None:
         self._view_middleware: list[Any] = []
         self._exception_middleware: list[Any] = []

@@ -33,7 +33,7 @@ async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
             return
         caller = await _caller(actor, headers, scope["path"].removeprefix("/mcp").strip("/"))
         stream = ProgressStream(send)
-        status, answer = await _answer(caller, await _read(receive), stream)
+        status, answer = await _answer(caller, await read_body(receive), stream)
     except CortexError as error:
         await refuse(send, error)
     else:
@@ -105,7 +105,7 @@ def _is_stateless(message: dict[str, Any], headers: Mapping[str, str]) -> bool:
     return message["method"] != "initialize" and version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
 
 
-async def _read(receive: Any) -> bytes:
+async def read_body(receive: Any) -> bytes:
     parts = [await receive()]
     while parts[-1].get("more_body"):
         parts.append(await receive())

@@ -149,9 +149,10 @@ def test_lists_are_paged_by_cursor(acme):
         ("POST", "principals/", {"name": "a", "groups": [{"a": 1}]}, "invalid"),
         ("POST", "connectors/", {"name": "a", "type": "files", "config": {"path": "/a\x00"}}, "invalid"),
         ("POST", "events/", {}, "invalid"),
+        ("GET", "tools/search", None, "invalid"),
         ("POST", "secrets/", {"name": "a"}, "invalid"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_every_api_error_is_a_problem_document(acme, method, path, body, expected):
     assert code(acme.rest("admin", method, path, body)) == expected
