@@ -16,6 +16,7 @@ from apps.core.registry import Tool
 from apps.grants import policy
 from apps.grants.decision import Verdict, decide
 from apps.grants.models import Grant
+from apps.grants.rules import Mention, Rule
 from apps.identity import actors
 from apps.identity.models import Principal
 from apps.ledger import changes
@@ -101,14 +102,27 @@ def decline(actor: Actor, request_id: UUID, comment: str) -> AccessRequest:
 
 
 def _grant_for(request: AccessRequest, tool: Tool) -> Grant:
-    """An agent has only what its owner has too, and it has its owner's grants. So the grant is the owner's."""
+    """An agent has only what its owner has too, and it has its owner's grants. So the grant is the owner's.
+
+    It keeps the approval policy and the budget of the grants that the call would have needed but for a condition.
+    """
     owner = request.principal.acts_for or request.principal
+    keys = actors.as_if_active(request.principal, Surface.REST).principal.keys
+    own = Grant.objects.filter(workspace=request.workspace_id, to__in=keys, connector=tool.connector_id)
+    near = [grant for grant in own if Mention.of(Rule.of(grant), tool).in_allow]
+    attended = max((g for g in near if g.approval_policy_id), key=lambda g: g.approval_priority, default=Grant())
+    rates = {g: g.budget_calls / g.budget_period.total_seconds() for g in near if g.budget_calls and g.budget_period}
+    budgeted = min(rates, key=rates.__getitem__, default=Grant())
     return Grant(
         name=f"request-{request.pk.hex[:12]}",
         to=owner.key,
         connector_id=tool.connector_id,
         allow=[tool.name],
         scopes=[str(tool.capability)],
+        approval_policy_id=attended.approval_policy_id,
+        approval_priority=attended.approval_priority,
+        budget_calls=budgeted.budget_calls,
+        budget_period=budgeted.budget_period,
     )
 
 

@@ -21,6 +21,7 @@ from apps.core.registry import Output, Tool
 from apps.grants import policy
 from apps.grants.decision import decide
 from apps.grants.models import Grant
+from apps.grants.rules import Mention, Rule
 from apps.identity import actors
 from apps.identity.models import Principal, Token
 from apps.ledger import changes
@@ -181,10 +182,10 @@ class _Replay:
 
 
 def _names(grant: Grant, tool: Tool) -> bool:
-    patterns = [*(grant.allow if grant.connector_id == tool.connector_id else ()), *grant.deny]
-    return grant.connector_id in (None, tool.connector_id) and any(
-        fnmatchcase(name, pattern) for pattern in patterns for name in tool.names
-    )
+    if grant.connector_id not in (None, tool.connector_id):
+        return False
+    mention = Mention.of(Rule.of(grant), tool)
+    return mention.in_deny or (mention.in_allow and grant.connector_id == tool.connector_id)
 
 
 def _only(arguments: Any, paths: list[str]) -> str:

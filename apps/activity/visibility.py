@@ -9,14 +9,12 @@ from apps.connectors.credentials import PERSONAL
 from apps.connectors.models import Connector
 from apps.core.actor import Actor, Role
 from apps.ledger.models import Event
+from apps.sources import masking
 from apps.sources.models import SourceVersion
 
 WITHHELD = "[withheld]"
 ASKED = ("arguments", "comment")
 RETURNED = ("result", "error")
-
-withholders: list[Callable[[Actor, str], bool]] = []
-"""Each says whether what a tool returned to someone else must be kept from the actor."""
 
 
 def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
@@ -41,7 +39,7 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
         personal = (event.acted_as or "").startswith(PERSONAL)
         hidden: tuple[str, ...] = ASKED + RETURNED
         if own or (reads and overseen):
-            theirs = not own and (personal or any(withholds(actor, event.tool or "") for withholds in withholders))
+            theirs = not own and (personal or bool(event.connector_id and masking.fields_for(actor, event.connector_id)))
             # An agent gets results through the gate alone, where they count toward ceilings.
             hidden = () if reads and not theirs and not actor.is_agent else RETURNED
         return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}

@@ -19,6 +19,7 @@ from apps.core import durations
 from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity, Surface
 from apps.core.fields import AudienceListField, ConditionsField, ExactJSONField, TextListField, name_field
 from apps.core.models import ALL, NOTHING, NamedRecord, Record, Scoped
+from apps.notices import sending
 from apps.identity.models import Principal
 
 DEFAULT_EXPIRY = timedelta(days=3)
@@ -264,6 +265,8 @@ class Approval(Scoped):
         called = Q(approvers__overlap=sorted(me.keys)) | Q(self_confirm=True, acted_for=me.id)
         for absent in people.find(actor.workspace_id, Q(pk__in=away)):
             theirs = Q(approvers__overlap=sorted(absent.keys)) & ~Q(editors__contains=[absent.id])
+            arrangers = away.filter(principal=absent.id).exclude(arranged_by=None).values("arranged_by")
+            theirs &= ~Q(requester__in=arrangers) & (Q(acted_for=None) | ~Q(acted_for__in=arrangers))
             called |= theirs & _fit(absent) & _not_asked_by(absent)
         another = _not_asked_by(me) | Q(self_confirm=True, acted_for=me.id)
         return called & another & _fit(me) & (ALL if Capability.ADMIN in actor.scopes else Q(roles=[]))
@@ -315,6 +318,7 @@ class Absence(Record):
 
     principal = models.ForeignKey(Principal, models.PROTECT, related_name="+")
     delegate = models.ForeignKey(Principal, models.PROTECT, related_name="+")
+    arranged_by = models.UUIDField(null=True, editable=False, help_text="It does not count on this person's requests.")
     starts_at = models.DateTimeField("from", default=timezone.now)
     ends_at = models.DateTimeField("until")
 
@@ -349,3 +353,12 @@ class Absence(Record):
             raise ValidationError({"ends_at": "This must be in the future, and after the start."})
         if self.ends_at - self.starts_at > LONGEST_ABSENCE:
             raise ValidationError({"ends_at": "An absence lasts a year at most."})
+        if self.principal_id != actor.principal.id:
+            if before and before.arranged_by not in (None, actor.principal.id) and self.ends_at > before.ends_at:
+                raise ValidationError({"ends_at": "Another admin arranged this absence. Add a new one to extend it."})
+            self.arranged_by = self.arranged_by or actor.principal.id
+
+    def saved(self, actor: Actor, before: Self | None) -> None:
+        if self.principal_id != actor.principal.id:
+            subject = f"{actor.principal.name} has arranged for {self.delegate} to decide in your place"
+            sending.notify(self.workspace_id, [self.principal_id], "absence.arranged", subject, "/away/")

@@ -76,7 +76,7 @@ class Roster:
             for absence in self._absences
             if absence.starts_at <= moment < absence.ends_at
             and absence.delegate_id in self._fit
-            and absence.principal_id != self._approval.owner_id
+            and self._approval.owner_id not in (absence.principal_id, absence.arranged_by)
         ]
 
     def _with_delegates(self, seats: set[UUID]) -> set[UUID]:

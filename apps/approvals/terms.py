@@ -1,5 +1,6 @@
 """What a policy asks of one call: nobody, or which people and how many."""
 
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -99,9 +100,14 @@ def _total_is_passed(rule: ApprovalRule, approval: Approval) -> bool | None:
 def _bucket(rule: ApprovalRule, arguments: Any) -> Decimal | str | None:
     """Values that an upstream may take for the same share a total: 7 and "7", "fh-1" and "FH-1 "."""
     value = PER_CALLER if rule.total_per == PER_CALLER else conditions.value_at(arguments, rule.total_per)
-    text = value.strip().casefold() if isinstance(value, str) else None
+    text = _as_seen(value) if isinstance(value, str) else None
     number = conditions.as_number(value if text is None else text)
     return text if number is None else number
+
+
+def _as_seen(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(character for character in folded if unicodedata.category(character) != "Cf").strip()
 
 
 def _need(approval: Approval, match: Match) -> Need:

@@ -54,7 +54,7 @@ def parse(text: str) -> Condition:
         raise ValidationError(f"{text!r} is not an argument, a test and a value, such as amount > 500.")
     path, test, written = match[1], (match[2] or match[3]).replace("==", "="), match[4]
     operand: Any = written
-    with suppress(ValueError):
+    with suppress(ValueError, ArithmeticError, RecursionError):
         operand = json.loads(written, parse_float=Decimal, parse_int=Decimal, parse_constant=str)
     if test in _ORDERINGS and not isinstance(operand, Decimal):
         raise ValidationError(f"In {text!r}, {test} needs a plain number, such as 1500.50.")

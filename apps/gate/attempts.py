@@ -65,6 +65,8 @@ class Attempt:
         self.actor, self.request, self._is_new = actor, request, is_new
         self.refusal: CortexError | None = None
         self._known = policy.tools.get(request.tool)
+        self.sensitivity = self._known.sensitivity if self._known else 0
+        """The clearance that it takes to read the call."""
         self._began = time.perf_counter()
         self._sensitive_fields: frozenset[str] = frozenset()
         try:
@@ -81,6 +83,7 @@ class Attempt:
         self.tool, now = self._known, timezone.now()
         self._sensitive_fields = policy.sensitive_fields(self.actor, self.tool, now)
         self.decision = decide(policy, self.actor, self.tool, now, self.request.arguments)
+        self.sensitivity = max(self.sensitivity, self.decision.may_carry)
         if self.decision.lacks_grant:
             asked = urlencode({"tool": self.tool.name, "principal": self.actor.principal.name})
             raise Denied(self.decision.reason, request_access_url=f"{settings.CORTEX_BASE_URL}/access/request/?{asked}")
@@ -139,7 +142,7 @@ class Attempt:
         approval_id: UUID | None = None,
     ) -> Entry:
         tool = self._known
-        sensitivity = tool.sensitivity if tool else None
+        sensitivity = self.sensitivity if tool else None
         replayed = verb == "repeated" and payload.get("status") in ("succeeded", "failed")
         return Entry(
             self.actor,

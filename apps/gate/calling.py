@@ -16,7 +16,7 @@ from apps.core.actor import Actor
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
 from apps.core.registry import Builtin, Tool
-from apps.gate import builtins, holding, limits, releasing
+from apps.gate import builtins, holding, limits, releasing, repeats
 from apps.gate.attempts import Attempt, Done, Held, Request
 from apps.grants import budgets, ceilings, policy
 from apps.grants.decision import Verdict, decide
@@ -109,6 +109,9 @@ async def _carry_out(attempt: Attempt, progress: _Progress) -> Done | Held:
             if isinstance(tool, BoundTool) and attempt.decision.verdict == Verdict.ALLOW:
                 stack.enter_context(limits.place_at(tool.link))
             if due := [budget for budget in attempt.decision.budgets if budget not in progress.paid]:
+                may_repeat = attempt.decision.verdict == Verdict.HOLD and not holding.refusing.get()
+                if may_repeat and (first := await in_thread(repeats.replay_any, attempt)):
+                    return first  # a repeat costs nothing
                 await in_thread(budgets.spend, attempt.actor, due)
                 progress.paid.update(due)
         except RateLimited as refusal:
@@ -158,7 +161,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
         # A read has no effect that could be in doubt.
         failure = UpstreamDown(error.detail) if isinstance(error, OutcomeUnknown) else error
         await attempt.entry("failed", attempt.outcome(error=failure)).arecord()
-        if isinstance(failure, UpstreamDown | UpstreamAuth):
+        if isinstance(failure, UpstreamDown | UpstreamAuth) and not getattr(error, "concerns_one_call", False):
             await _report_down(tool.link.connector_id, failure.detail)
         raise failure from None
     is_large = len(jsontext.dumps(answer.result)) > LARGEST_MASKED_IN_LOOP

@@ -27,10 +27,10 @@ def fetch(approval_id: UUID) -> None:
     try:
         found = _read(call)
     except CortexError as error:
-        found = {"problem": error.detail, "sensitivity": call.sensitivity}
+        found = {"problem": error.detail, "code": error.code, "sensitivity": call.sensitivity}
     with transaction.atomic():
         if due.update(context=found, context_due=False):
-            told = {"read": found.get("call_id"), "error": found.get("problem")}
+            told = {"read": found.get("call_id"), "code": found.get("code")}  # its words may quote an argument
             telling.record(Actor.system(call.workspace_id), call.approval, "context_read", **told)
 
 
@@ -45,9 +45,8 @@ def shown_to(actor: Actor, approval: Approval) -> dict[str, Any] | None:
     connector, found = approval.connector, approval.context
     if not (found and connector):
         return None
-    personal = (
-        connector.is_personal or policy.masks_fields(actor, approval.tool)
-    ) and actor.principal.id != approval.owner_id
+    tailored = connector.is_personal or policy.masked_on(actor, connector.pk)
+    personal = tailored and actor.principal.id != approval.owner_id
     cleared = actor.clearance >= max(found["sensitivity"], connector.sensitivity)
     return found if cleared and actor.is_among(connector.readers) and not personal else None
 

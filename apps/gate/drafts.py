@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from apps.approvals import people, summaries
+from apps.approvals import deciding, people, summaries
 from apps.approvals.models import Approval, ApprovalPolicy
 from apps.connectors.bound import BoundTool
 from apps.core import jsontext
@@ -23,7 +23,7 @@ def draft(attempt: Attempt) -> Approval:
         arguments=request.arguments,
         fingerprint=binding_of(tool, request.arguments),
         connector_id=tool.connector_id,
-        sensitivity=tool.sensitivity,
+        sensitivity=attempt.sensitivity,
         reason=decision.reason,
         # A built-in tool runs in a worker's transaction, never inline.
         needs_person=decision.needs_person or isinstance(tool, Builtin),
@@ -37,6 +37,14 @@ def draft(attempt: Attempt) -> Approval:
     elif isinstance(tool, Builtin) and tool.capability == Capability.ADMIN:
         approval.roles = people.role_keys(tool.roles or [Role.ADMIN])
     return approval
+
+
+def assess(rules: policy.Policy, actor: Actor, tool: Tool, arguments: dict[str, Any]) -> list[str]:
+    """Who would have to approve the call, in words. Nothing is saved."""
+    approval = draft(Attempt(rules, actor, Request(tool.name, arguments)))
+    if deciding.prepare(actor, approval):
+        return []
+    return [f"Any {need['quorum']} {people.spell(need['approvers'])}. {need['why']}".strip() for need in approval.needs]
 
 
 def binding_of(tool: Tool, arguments: Any) -> str:
@@ -55,4 +63,5 @@ def decide_afresh(call: Call, request: Request) -> Attempt:
     attempt = Attempt(policy.current(actor), actor, request)
     if attempt.refusal:
         raise attempt.refusal
+    attempt.sensitivity = max(attempt.sensitivity, call.sensitivity)
     return attempt

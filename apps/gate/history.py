@@ -6,6 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from apps.approvals.models import Approval
 from apps.gate.models import Call
@@ -26,11 +27,9 @@ def counting_toward(approval: Approval, since: datetime, owner_id: UUID | None) 
 
 
 def with_duplicates(approvals: QuerySet[Approval]) -> QuerySet[Any]:
-    """Adds `duplicate_at`: when the very same call, by anyone, last ran in the day before the request or since."""
-    twins = Call.objects.filter(
-        workspace=OuterRef("workspace"),
-        request_hash=OuterRef("call__request_hash"),
-        status__in=MAY_HAVE_RUN,
-        finished_at__gte=OuterRef("created_at") - DUPLICATE_WINDOW,
-    ).exclude(pk=OuterRef("call_id"))
-    return approvals.annotate(duplicate_at=Subquery(twins.order_by("-finished_at").values("finished_at")[:1]))
+    """Adds `duplicate_at`: when the same call, by anyone, ran in the day before or since, or was asked for earlier."""
+    ran = Q(status__in=MAY_HAVE_RUN, finished_at__gte=OuterRef("created_at") - DUPLICATE_WINDOW)
+    ahead = Q(status__in=[Call.Status.HELD, Call.Status.RUNNING], created_at__lt=OuterRef("created_at"))
+    twins = Call.objects.filter(ran | ahead, workspace=OuterRef("workspace"), request_hash=OuterRef("call__request_hash"))
+    times = twins.exclude(pk=OuterRef("call_id")).annotate(at=Coalesce("finished_at", "created_at"))
+    return approvals.annotate(duplicate_at=Subquery(times.order_by("-at").values("at")[:1]))

@@ -5,9 +5,9 @@ from apps.activity import visibility
 from apps.approvals import deciding, terms
 from apps.core import concerns
 from apps.core.concerns import Concern
-from apps.gate import history, holding
+from apps.gate import drafts, history, holding
 from apps.gate.models import Call
-from apps.grants.policy import masks_fields
+from apps.grants import explaining
 from apps.ledger.recording import PHRASES
 
 PHRASES |= {
@@ -21,7 +21,7 @@ PHRASES |= {
     "call.resolved": "recorded what became of {tool}",
 }
 
-visibility.withholders.append(masks_fields)
+explaining.assessors.append(drafts.assess)
 deciding.on_settled.append(holding.follow_approval)
 terms.histories.append(history.counting_toward)
 

@@ -7,7 +7,9 @@ from apps.connectors.models import Connector
 from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
-from apps.grants.policy import masks_fields
+from apps.gate import releasing
+from apps.grants.policy import masked_on
+from apps.ledger.redaction import Mask
 from apps.identity.models import Principal
 from apps.sources.models import SourceVersion
 
@@ -94,6 +96,11 @@ class Call(Scoped):
         alone = Q(workspace__kind=Workspace.Kind.PERSONAL) & ~another
         return Q(approval__in=requests) | alone | (another & (overseen | _unattended_under(actor)))
 
+    def result_for(self, actor: Actor) -> Any:
+        """With the fields masked that are masked for the actor now."""
+        fields = masked_on(actor, self.connector_id) if self.result and self.connector_id else None
+        return releasing.masked(self.result, Mask(fields)) if fields else self.result
+
     def outcome_is_open_to(self, actor: Actor) -> bool:
         """For a `readable` call. What a connector returned is for those who are its readers now."""
         if self.connector_id is None:
@@ -102,7 +109,7 @@ class Call(Scoped):
         if connector is None or self.sensitivity > actor.clearance:
             return False
         # Fetched with that person's account, or filtered or masked for them, so theirs alone.
-        personal = connector.is_personal or connector.kind.has_documents or masks_fields(actor, self.tool)
+        personal = connector.is_personal or connector.kind.has_documents or masked_on(actor, connector.pk)
         if personal and actor.owner.id != (self.acted_for_id or self.principal_id):
             return False
         cited = SourceVersion.objects.visible_to(actor).filter(pk__in=self.source_versions)

@@ -23,7 +23,7 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         token_id=actor.token_id,
         tool=tool.name,
         connector_id=tool.connector_id,
-        sensitivity=tool.sensitivity,
+        sensitivity=attempt.sensitivity,
         arguments=request.arguments,
         request_hash=_request_hash(attempt),
         fingerprint=drafts.binding_of(tool, request.arguments),
@@ -35,14 +35,20 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
 
 
 def find_first(attempt: Attempt) -> Call | None:
-    """By the idempotency key; without one, the same call if it is still open. Locks out twins until commit."""
+    """By the idempotency key; without one, the same call if it is open or in doubt. Locks out twins until commit."""
     key, digest = attempt.request.idempotency_key, _request_hash(attempt)
     sql.lock_until_commit(f"{attempt.actor.principal.id}:{key or digest}")
     calls = Call.objects.filter(principal=attempt.actor.principal.id).select_related("approval")
     if key is None:
-        still_open = calls.filter(request_hash=digest, status__in=[Call.Status.HELD, Call.Status.RUNNING])
+        unsettled = [Call.Status.HELD, Call.Status.RUNNING, Call.Status.OUTCOME_UNKNOWN]
+        still_open = calls.filter(request_hash=digest, status__in=unsettled)
         return still_open.exclude(approval__expires_at__lte=timezone.now(), status=Call.Status.HELD).first()
     return calls.filter(idempotency_key=key).first()
+
+
+def replay_any(attempt: Attempt) -> Done | Held | None:
+    first = find_first(attempt)
+    return first and replay(attempt, first)
 
 
 def replay(attempt: Attempt, first: Call) -> Done | Held:
@@ -56,6 +62,7 @@ def replay(attempt: Attempt, first: Call) -> Done | Held:
     event.record(if_policy_unchanged=True)
     if first.finished_at and not first.outcome_is_open_to(attempt.actor):
         raise Denied("You may no longer see what this call returned.", call_id=str(first.pk))
+    first.result = first.result_for(attempt.actor)
     return answer(first)
 
 
@@ -76,4 +83,13 @@ def as_held(call: Call) -> Held:
 
 
 def _request_hash(attempt: Attempt) -> str:
-    return jsontext.fingerprint([attempt.tool.name, attempt.request.arguments])
+    return jsontext.fingerprint([attempt.tool.name, _whole(attempt.request.arguments)])
+
+
+def _whole(value: Any) -> Any:
+    """In JSON, 5.0 is 5."""
+    if isinstance(value, dict):
+        return {key: _whole(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_whole(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

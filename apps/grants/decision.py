@@ -32,6 +32,8 @@ class Decision:
     budgets: tuple[Budget, ...] = ()
     """The call draws on each of these."""
     lacks_grant: bool = False
+    may_carry: int = Sensitivity.PUBLIC
+    """For a call held at a ceiling: how sensitive its arguments may be."""
 
 
 def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any = None) -> Decision:
@@ -41,7 +43,7 @@ def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: A
     needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
     findings: set[Finding] = set()
     for party in actor.parties:
-        mentions = (mention for shelf in policy.shelves_for(party, tool) for mention in shelf.mentions(tool))
+        mentions = (mention for shelf in policy.shelves_for(party, tool.connector_id) for mention in shelf.mentions(tool))
         own = [mention.judge(actor, tool, now, arguments) for mention in mentions]
         if refusal := _refusal_by_grants(own, party, tool, needs_grant):
             return refusal
@@ -62,7 +64,9 @@ def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: A
     budgets = tuple(sorted(finding.rule.budget for finding in covering if finding.rule.budget))
     excess = _excess(actor, tool)
     if reason := excess or ruling.reason or _reason_to_hold(actor, tool):
-        return Decision(Verdict.HOLD, reason, grants, ruling.policy_id, bool(excess) or ruling.in_doubt, budgets)
+        needs_person = bool(excess) or ruling.in_doubt
+        may_carry = actor.has_read.sensitivity if excess and actor.has_read else Sensitivity.PUBLIC
+        return Decision(Verdict.HOLD, reason, grants, ruling.policy_id, needs_person, budgets, may_carry=may_carry)
     return Decision(Verdict.ALLOW, "A grant allows it.", grants, budgets=budgets)
 
 

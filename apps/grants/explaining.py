@@ -1,5 +1,6 @@
 """Says how the gate would decide on a call, from the functions that it decides with. Nothing is run or spent."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -36,8 +37,13 @@ class Rules(BaseModel):
     grants_left_out: int
     approval_policy: str | None
     needs_person: bool
+    approvals: list[str] = Field(description="Who must approve it, and by which rule.")
     sensitive_fields: list[str]
     budgets: list[str]
+
+
+assessors: list[Callable[[Policy, Actor, Tool, dict[str, Any]], list[str]]] = []
+"""Each says who must approve a call that the grants hold. If nobody, its approval policy lets it through."""
 
 
 class Explanation(Output):
@@ -72,6 +78,10 @@ def explain(asker: Actor, name: str | None, tool_name: str, arguments: dict[str,
 
     decision = decide(present, actor, tool, now, arguments)
     explanation = Explanation(**about, verdict=decision.verdict, reason=decision.reason)
+    is_held = decision.verdict == Verdict.HOLD
+    approvals = [need for assess in assessors if is_held for need in assess(present, actor, tool, arguments)]
+    if is_held and not approvals:
+        explanation.verdict, explanation.reason = Verdict.ALLOW, "Its approval policy lets it through unattended."
     left = {budget: budgets.left(actor, budget) for budget in decision.budgets}
     if spent := next((budget for budget, calls in left.items() if not calls), None):
         explanation.verdict, explanation.reason = Verdict.DENY, f"{budgets.describe(spent)} They are used up."
@@ -88,6 +98,7 @@ def explain(asker: Actor, name: str | None, tool_name: str, arguments: dict[str,
             grants_left_out=len(findings[MOST_LISTED:]),
             approval_policy=_policy_name(actor, decision),
             needs_person=decision.needs_person,
+            approvals=approvals,
             sensitive_fields=sorted(sensitive_fields),
             budgets=[f"{budgets.describe(budget)} Left: {calls:,}." for budget, calls in left.items()],
         )

@@ -12,6 +12,8 @@ from apps.core import concerns
 from apps.core.actor import EVERYONE, Actor, Capability
 from apps.core.concerns import Concern
 from apps.core.registry import BUILTINS
+from apps.grants import policy
+from apps.sources import masking
 from apps.grants.models import Grant, WriteSuspension
 from apps.grants.rules import Mention, Rule
 from apps.identity import workspaces
@@ -19,6 +21,8 @@ from apps.ledger import changes
 from apps.ledger.recording import PHRASES
 
 PHRASES |= {"writes.suspended": "suspended all writes", "writes.resumed": "resumed writes"}
+
+masking.field_finders.append(policy.masked_on)
 
 
 @workspaces.furnishers.append

@@ -25,17 +25,21 @@ class Policy:
     """By audience key and connector."""
     writes_suspended: bool = False
 
-    def shelves_for(self, party: Party, tool: Tool) -> Iterator[Shelf]:
-        for connector_id in {tool.connector_id, None}:
+    def shelves_for(self, party: Party, concerned: UUID | None) -> Iterator[Shelf]:
+        for connector_id in {concerned, None}:
             for key in party.keys:
                 if shelf := self.shelves.get((key, connector_id)):
                     yield shelf
 
     def sensitive_fields(self, actor: Actor, tool: Tool, now: datetime) -> frozenset[str]:
+        return self.sensitive_fields_on(actor, tool.connector_id, now)
+
+    def sensitive_fields_on(self, actor: Actor, connector_id: UUID | None, now: datetime) -> frozenset[str]:
         """Of all the actor's grants on the connector, so that a second grant uncovers nothing."""
-        if not isinstance(tool, BoundTool):
+        if connector_id is None:
             return frozenset()
-        rules = (rule for party in actor.parties for shelf in self.shelves_for(party, tool) for rule in shelf.masking)
+        shelves = (shelf for party in actor.parties for shelf in self.shelves_for(party, connector_id))
+        rules = (rule for shelf in shelves for rule in shelf.masking)
         return frozenset(name for rule in rules if not rule.dormancy(actor, now) for name in rule.sensitive_fields)
 
 
@@ -55,11 +59,9 @@ def current(actor: Actor) -> Policy:
     return policy
 
 
-def masks_fields(actor: Actor, tool_name: str) -> bool:
-    """If so, the actor may not see what the tool returned to others, which was masked for them alone."""
-    policy = current(actor)
-    tool = policy.tools.get(tool_name)
-    return bool(tool and policy.sensitive_fields(actor, tool, timezone.now()))
+def masked_on(actor: Actor, connector_id: UUID | None) -> frozenset[str]:
+    """For whatever gives the actor a connector's content other than by its tools."""
+    return current(actor).sensitive_fields_on(actor, connector_id, timezone.now())
 
 
 def with_grants(policy: Policy, grants: Iterable[Grant]) -> Policy:

@@ -13,6 +13,7 @@ from apps.llm import embeddings
 from apps.search import ranking
 from apps.search.indexing import NO_MODEL
 from apps.search.models import Chunk
+from apps.sources import masking
 from apps.sources.citations import Citation, cite
 from apps.sources.models import Source
 
@@ -57,7 +58,7 @@ def search(actor: Actor, arguments: SearchRequest) -> SearchResult:
         .defer("terms", "weights", "embedding", "version__text")
         .in_bulk([match.chunk_id for match in matches])
     )
-    hits = [_hit(chunks[match.chunk_id], match.score) for match in matches if match.chunk_id in chunks]
+    hits = [_hit(actor, chunks[match.chunk_id], match.score) for match in matches if match.chunk_id in chunks]
     warnings = [*map(health.warning, connectors), NO_MODEL if connectors and vector is None else None]
     unknown = sorted(set(arguments.connectors or ()) - {connector.name for connector in connectors})
     warnings += [f"There is no connector named {name[:100]!r} whose documents you may read." for name in unknown]
@@ -77,15 +78,15 @@ def _connectors_behind(actor: Actor, sources: QuerySet[Source], names: list[str]
     return [c for c in connectors if c.kind.has_documents and (not names or c.name in names)]
 
 
-def _hit(chunk: Chunk, score: float) -> Hit:
+def _hit(actor: Actor, chunk: Chunk, score: float) -> Hit:
     source, version = chunk.source, chunk.version
     return Hit(
         source_id=source.pk,
         version_id=version.pk,
         external_id=source.external_id,
         connector=source.connector.name,
-        title=version.title,
-        text=chunk.text,
+        title=masking.for_reader(actor, source.connector_id, version.title),
+        text=masking.for_reader(actor, source.connector_id, chunk.text),
         score=round(score, 4),
         citation=cite(source, version, chunk.start, chunk.start + len(chunk.text)),
     )

@@ -6,6 +6,7 @@ from apps.connectors import health
 from apps.core.actor import Actor, Capability
 from apps.core.errors import NotFound
 from apps.core.registry import Evidence, Input, Output, tool
+from apps.sources import masking
 from apps.sources.citations import Citation, cite
 from apps.sources.models import SourceVersion
 
@@ -37,7 +38,7 @@ def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
     if version is None:
         raise NotFound("There is no such version, or you may not read it.")
     source = version.source
-    whole = "" if source.removed_at else version.text
+    whole = "" if source.removed_at else masking.for_reader(actor, source.connector_id, version.text)
     start = min(arguments.start, len(whole))
     end = min(start + arguments.length, len(whole))
     warnings = [health.warning(source.connector)]
@@ -50,7 +51,7 @@ def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
     return SourceText(
         source_id=source.pk,
         external_id=source.external_id,
-        title=version.title,
+        title=masking.for_reader(actor, source.connector_id, version.title),
         text=whole[start:end],
         total_length=len(whole),
         current_version_id=None if source.removed_at else source.current_id,
