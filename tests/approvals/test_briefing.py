@@ -7,6 +7,7 @@ import pytest
 from apps.approvals import chasing, summaries
 from apps.approvals.models import Approval
 from apps.gate import context
+from apps.sources.models import Source
 from tests.support.policies import request_of, topics, under_policy
 
 
@@ -102,3 +103,17 @@ def test_a_context_tool_that_is_no_longer_a_plain_read_is_neither_run_nor_held(s
 
     assert "not a read" in request_of(shop, held, "lead")["facts"]["problem"]
     assert (upstream.calls, shop.all(Approval).count()) == ([], 1)
+
+
+def test_a_held_read_of_a_document_is_for_its_caller_while_they_may_read_it(acme):
+    acme.add_files({"pay.md": "Salaries."})
+    grant = {"name": "docs", "to": "everyone", "connector": "docs", "allow": ["*"], "approval_policy": "p"}
+    acme.apply(approval_policies=["p"], grants=[grant])
+    held = acme.call("bot", "docs_read", path="pay.md").json()
+    acme.decide("lead", held)
+
+    assert "Salaries." in str(acme.work(held)["result"])
+    assert [acme.state(held, who)["result"] for who in ("lead", "steward")] == [None, None]
+    source = f"sources/{acme.get(Source).pk}/"
+    acme.rest("admin", "PATCH", source, {"inherits_readers": False, "readers": []}).raise_for_status()
+    assert acme.state(held)["result"] is None
