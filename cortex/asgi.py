@@ -29,11 +29,11 @@ from cortex.mcp import transport
 
 
 class BareHandler(ASGIHandler):
-    """For views that are asynchronous throughout. Django's own starts a thread for each request, to send its signals."""
+    """For views that are asynchronous throughout. Django's own starts a thread for each request's signals."""
 
-    async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         request = ASGIRequest(scope, io.BytesIO(await transport.read_body(receive)))
-        response = await self._middleware_chain(request)
+        response: Any = await self.get_response_async(request)
         if response.status_code == 405:
             response = problem_response(Invalid("List the tools with GET, and call one with POST."), 405)
         response["Content-Length"] = len(response.content)

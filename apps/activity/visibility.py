@@ -1,7 +1,7 @@
 """How much of an event's payload an actor may see. `Event.visibility` says who sees the event at all."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -39,7 +39,9 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
         personal = (event.acted_as or "").startswith(PERSONAL)
         hidden: tuple[str, ...] = ASKED + RETURNED
         if own or (reads and overseen):
-            theirs = not own and (personal or bool(event.connector_id and masking.fields_for(actor, event.connector_id)))
+            theirs = not own and (
+                personal or bool(event.connector_id and masking.fields_for(actor, event.connector_id))
+            )
             # An agent gets results through the gate alone, where they count toward ceilings.
             hidden = () if reads and not theirs and not actor.is_agent else RETURNED
         return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}

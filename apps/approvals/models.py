@@ -19,8 +19,8 @@ from apps.core import durations
 from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity, Surface
 from apps.core.fields import AudienceListField, ConditionsField, ExactJSONField, TextListField, name_field
 from apps.core.models import ALL, NOTHING, NamedRecord, Record, Scoped
-from apps.notices import sending
 from apps.identity.models import Principal
+from apps.notices import sending
 
 DEFAULT_EXPIRY = timedelta(days=3)
 LONGEST_ABSENCE = timedelta(days=366)

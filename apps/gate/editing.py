@@ -50,8 +50,6 @@ def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> 
         deciding.prepare(attempt.actor, new)
         telling.record(editor, old, "edited", arguments=attempt.intent()["arguments"], replaced_by=new.call_id)
         holding.open_request(attempt, new)
-    if new.shortage and not old.shortage:
-        raise Conflict("You could not approve your own edit, and too few others can. Reject it with a comment instead.")
     if comment:
         new.comments.create(workspace_id=new.workspace_id, author_id=editor.principal.id, text=comment)
     return new

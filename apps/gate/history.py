@@ -30,6 +30,8 @@ def with_duplicates(approvals: QuerySet[Approval]) -> QuerySet[Any]:
     """Adds `duplicate_at`: when the same call, by anyone, ran in the day before or since, or was asked for earlier."""
     ran = Q(status__in=MAY_HAVE_RUN, finished_at__gte=OuterRef("created_at") - DUPLICATE_WINDOW)
     ahead = Q(status__in=[Call.Status.HELD, Call.Status.RUNNING], created_at__lt=OuterRef("created_at"))
-    twins = Call.objects.filter(ran | ahead, workspace=OuterRef("workspace"), request_hash=OuterRef("call__request_hash"))
+    twins = Call.objects.filter(
+        ran | ahead, workspace=OuterRef("workspace"), request_hash=OuterRef("call__request_hash")
+    )
     times = twins.exclude(pk=OuterRef("call_id")).annotate(at=Coalesce("finished_at", "created_at"))
     return approvals.annotate(duplicate_at=Subquery(times.order_by("-at").values("at")[:1]))

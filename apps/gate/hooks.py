@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 from uuid import UUID
 
-from apps.activity import visibility
 from apps.approvals import deciding, terms
 from apps.core import concerns
 from apps.core.concerns import Concern

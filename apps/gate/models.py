@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -9,8 +11,8 @@ from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
 from apps.gate import releasing
 from apps.grants.policy import masked_on
-from apps.ledger.redaction import Mask
 from apps.identity.models import Principal
+from apps.ledger.redaction import Mask
 from apps.sources.models import SourceVersion
 
 

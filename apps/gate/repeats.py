@@ -48,7 +48,7 @@ def find_first(attempt: Attempt) -> Call | None:
 
 def replay_any(attempt: Attempt) -> Done | Held | None:
     first = find_first(attempt)
-    return first and replay(attempt, first)
+    return replay(attempt, first) if first else None
 
 
 def replay(attempt: Attempt, first: Call) -> Done | Held:

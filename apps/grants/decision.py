@@ -43,7 +43,9 @@ def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: A
     needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
     findings: set[Finding] = set()
     for party in actor.parties:
-        mentions = (mention for shelf in policy.shelves_for(party, tool.connector_id) for mention in shelf.mentions(tool))
+        mentions = (
+            mention for shelf in policy.shelves_for(party, tool.connector_id) for mention in shelf.mentions(tool)
+        )
         own = [mention.judge(actor, tool, now, arguments) for mention in mentions]
         if refusal := _refusal_by_grants(own, party, tool, needs_grant):
             return refusal

@@ -13,12 +13,12 @@ from apps.core.actor import EVERYONE, Actor, Capability
 from apps.core.concerns import Concern
 from apps.core.registry import BUILTINS
 from apps.grants import policy
-from apps.sources import masking
 from apps.grants.models import Grant, WriteSuspension
 from apps.grants.rules import Mention, Rule
 from apps.identity import workspaces
 from apps.ledger import changes
 from apps.ledger.recording import PHRASES
+from apps.sources import masking
 
 PHRASES |= {"writes.suspended": "suspended all writes", "writes.resumed": "resumed writes"}
 

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from apps.connectors.bound import BoundTool, load_tools
+from apps.connectors.bound import load_tools
 from apps.core.actor import Actor, Party
 from apps.core.models import PolicyCounter
 from apps.core.registry import BUILTINS, Tool

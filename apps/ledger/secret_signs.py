@@ -31,6 +31,7 @@ _SHAPE = re.compile(
       )
     | (?<=\bBearer\ )(?![a-z-]++(?![\w~+/=]))[\w.~+/=-]{16,}
     | -----BEGIN[A-Z ]{1,20}PRIVATE\ KEY-----[\s\S]*?(?:-----END[A-Z ]{1,20}PRIVATE\ KEY-----|\Z)
+    | \A[A-Za-z0-9+/=\s]*+-----END[A-Z ]{1,20}PRIVATE\ KEY-----  # a text that begins inside a key
     """,
     re.VERBOSE | re.ASCII,
 )

@@ -53,7 +53,7 @@ def _load(may_download: bool) -> "TextEmbedding":
             if not downloaded.exists() and (not may_download or time.monotonic() < _next_download):
                 raise ModelUnavailable
             try:
-                _model = _open(offline=downloaded.exists())
+                _model = _open(offline=downloaded.exists(), threads=None if may_download else 1)
             except Exception as error:
                 logger.warning("The embedding model %s cannot be had: %s", MODEL, error)
                 downloaded.unlink(missing_ok=True)
@@ -63,7 +63,8 @@ def _load(may_download: bool) -> "TextEmbedding":
         return _model
 
 
-def _open(offline: bool) -> "TextEmbedding":
+def _open(offline: bool, threads: int | None) -> "TextEmbedding":
+    """A process that only embeds queries takes one thread, since idle ones spin and slow its other calls."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -71,4 +72,4 @@ def _open(offline: bool) -> "TextEmbedding":
         TextEmbedding.add_custom_model(
             MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), DIMENSIONS, "onnx/model_quantized.onnx"
         )
-    return TextEmbedding(MODEL, cache_dir=str(settings.CORTEX_MODELS), local_files_only=offline)
+    return TextEmbedding(MODEL, cache_dir=str(settings.CORTEX_MODELS), threads=threads, local_files_only=offline)

@@ -30,7 +30,17 @@ def test_a_condition_holds_fails_or_cannot_be_told(text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "amount", "amount > 1,000", "amount > NaN", "a in b", "a = 1 and b = 2", "a => 1", "a > 1e999999999999999999999"]
+    "text",
+    [
+        "",
+        "amount",
+        "amount > 1,000",
+        "amount > NaN",
+        "a in b",
+        "a = 1 and b = 2",
+        "a => 1",
+        "a > 1e999999999999999999999",
+    ],
 )
 def test_a_condition_that_could_be_misread_is_refused(text):
     with pytest.raises(ValidationError):

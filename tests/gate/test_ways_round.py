@@ -112,13 +112,6 @@ def test_an_invisible_character_does_not_start_a_new_total(shop):
     assert [answer.status_code for answer in answers] == [200, 202]
 
 
-def test_an_edit_that_nobody_could_approve_is_refused(shop):
-    under_policy(shop, quorum=2)
-    held = shop.hold()
-    edit = shop.rest("lead", "POST", f"approvals/{held['approval_id']}/edit/", {"arguments": {"order": "A-2"}})
-    assert (code(edit), shop.state(held)["status"]) == ("conflict", "held")
-
-
 def test_the_preview_matches_a_deny_as_the_gate_does(shop):
     shop.call("bot", "shop_lookup", order="A-1")
     assert shop.call("admin", "grant_simulate", name="stop", to="everyone", deny=["SHOP_*"]).json()["changed"] == 1

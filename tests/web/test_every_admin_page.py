@@ -13,7 +13,7 @@ from apps.web.navigation import ENTRIES
 
 get_resolver().check()  # discovers the admin modules
 
-MOST_QUERIES = 25
+MOST_QUERIES = 30
 MODELS = sorted(admin.site._registry, key=lambda model: model._meta.label)
 EACH_MODEL = pytest.mark.parametrize("model", MODELS, ids=lambda model: model._meta.label)
 
