@@ -11,11 +11,11 @@ CONNECTORS, TOOLS_EACH, GRANTS, PEOPLE, EVENTS = 20, 100, 10_000, 1000, 1_000_00
 
 _COPY_EVENTS = """
     INSERT INTO ledger_event
-    SELECT copy.* FROM (SELECT * FROM ledger_event WHERE type = 'call.started' LIMIT 1) original,
+    SELECT copy.* FROM (SELECT e AS original FROM ledger_event e WHERE type = 'call.started' LIMIT 1) one,
         generate_series(%s, 1, -1) age,
         LATERAL jsonb_populate_record(original, jsonb_build_object(
             'id', uuidv7(age * interval '-2 s'), 'at', now() + age * interval '-2 s',
-            'call_id', uuidv7(age * interval '-2 s'), 'trace_id', md5(age::text))) copy
+            'call_id', gen_random_uuid(), 'trace_id', md5(age::text))) copy
 """
 
 
