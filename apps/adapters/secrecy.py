@@ -1,11 +1,15 @@
 """Hands a connector's secrets to its upstream, and keeps them out of what the upstream answers."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
+from urllib.parse import quote
 
-from apps.adapters.settings import SecretName, Value
+from apps.adapters import clear_text
+from apps.adapters.settings import PLACEHOLDER, Value, as_text
 from apps.connectors.credentials import Credential
-from apps.connectors.kinds import Link
+from apps.connectors.kinds import Link, Unusable
 from apps.core import jsontext
 from apps.core.errors import UpstreamAuth
 from apps.ledger.redaction import MASK
@@ -15,13 +19,27 @@ SHORTEST_MASKED = 8
 
 def reveal(link: Link, given: Mapping[str, Value]) -> tuple[dict[str, str], list[str]]:
     """The settings with each secret's value in place of its name, and those values."""
-    hidden = {}
-    for key, value in given.items():
-        if isinstance(value, SecretName):
-            hidden[key] = link.secrets[value.secret].reveal() if value.secret in link.secrets else ""
-            if not hidden[key]:
-                raise UpstreamAuth(f"The secret {value.secret} of {link.name} has no value. Run `cortex secret set`.")
-    return {key: value for key, value in given.items() if isinstance(value, str)} | hidden, list(hidden.values())
+    secrets: list[str] = []
+    return {key: filled(link, as_text(value), secrets) for key, value in given.items()}, secrets
+
+
+def url_for(link: Link, url: str) -> tuple[str, list[str]]:
+    """The URL with its secrets filled in, and those secrets."""
+    secrets: list[str] = []
+    return filled(link, url, secrets, partial(quote, safe="")), secrets
+
+
+def filled(link: Link, text: str, secrets: list[str], escape: Callable[[str], str] = str) -> str:
+    """The text with a value for each `${secret:NAME}`. What must then be masked is added to `secrets`."""
+
+    def value_of(found: re.Match[str]) -> str:
+        value = link.secrets[found[1]].reveal() if found[1] in link.secrets else ""
+        if not value:
+            raise UpstreamAuth(f"The secret {found[1]} of {link.name} has no value. Run `cortex secret set`.")
+        secrets.extend(dict.fromkeys([value, escape(value), *clear_text.opaque_parts(value)]))
+        return escape(value)
+
+    return PLACEHOLDER.sub(value_of, text)
 
 
 def headers_for(link: Link, credential: Credential | None) -> tuple[dict[str, str], list[str]]:
@@ -36,6 +54,17 @@ def headers_for(link: Link, credential: Credential | None) -> tuple[dict[str, st
     if not all(map(str.isprintable, headers.values())):
         raise UpstreamAuth(f"A secret of {link.name} has a line break or another character that no header can hold.")
     return headers, secrets
+
+
+def screened(tools: list[Any], secrets: list[str]) -> list[Any]:
+    """Masking a definition would make it another tool's, so one that holds a secret is unusable."""
+    reason = "Its definition holds one of the connector's secrets. If that value is no credential, make it a setting."
+    return [
+        Unusable(masked(str(tool.get("name")), secrets), reason)
+        if isinstance(tool, dict) and masked(tool, secrets) != tool
+        else tool
+        for tool in tools
+    ]
 
 
 def masked(value: Any, secrets: Iterable[str]) -> Any:

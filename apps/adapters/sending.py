@@ -11,6 +11,7 @@ from typing import TypeVar
 import aiohttp
 from yarl import URL
 
+from apps.connectors import backoff
 from apps.connectors.kinds import Link
 from apps.core import outbound
 from apps.core.errors import Invalid, OutcomeUnknown, RateLimited, TooLarge, UpstreamAuth, UpstreamDown
@@ -20,8 +21,6 @@ Reader = Callable[[aiohttp.ClientResponse], Awaitable[T]]
 
 CONNECTIONS = 64
 LARGEST_ANSWER = 16 * 1024 * 1024
-USUAL_PAUSE = 30
-LONGEST_PAUSE = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +58,7 @@ class Sender:
         except aiohttp.ClientError:
             raise OutcomeUnknown(f"The connection to {self._name} broke before it had answered.") from None
         except (Invalid, TooLarge) as error:
-            raise unusable(self._name, error) from None
+            raise unusable(self._name, error, request.has_effect) from None
 
     async def _exchange(
         self,
@@ -97,8 +96,9 @@ def too_large() -> TooLarge:
     return TooLarge(f"It is larger than the limit of {LARGEST_ANSWER // 1024 // 1024} MB.")
 
 
-def unusable(name: str, error: Invalid | TooLarge) -> OutcomeUnknown:
-    return OutcomeUnknown(f"The answer of {name} cannot be used. {error.detail}")
+def unusable(name: str, error: Invalid | TooLarge, has_effect: bool) -> OutcomeUnknown | TooLarge:
+    failure = TooLarge if isinstance(error, TooLarge) and not has_effect else OutcomeUnknown
+    return failure(f"The answer of {name} cannot be used. {error.detail}")
 
 
 def _once() -> aiohttp.ClientMiddlewareType:
@@ -120,8 +120,8 @@ def _pause(retry_after: str) -> int:
     try:
         seconds = int(retry_after) if retry_after.isdigit() else _seconds_until(retry_after)
     except (ValueError, OverflowError):
-        return USUAL_PAUSE
-    return min(max(seconds, 1), LONGEST_PAUSE)
+        return backoff.USUAL_SECONDS
+    return min(max(seconds, 1), backoff.MOST_SECONDS)
 
 
 def _seconds_until(date: str) -> int:

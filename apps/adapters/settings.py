@@ -1,7 +1,8 @@
 """Settings that several types of connector share."""
 
+import re
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, AnyHttpUrl, Field, StringConstraints
 
@@ -11,6 +12,8 @@ from apps.core.registry import Input
 
 # These say where a request goes and where it ends, so only Cortex sets them.
 FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "trailer", "expect"}
+# In a URL's path, the braces are escaped.
+PLACEHOLDER = re.compile(r"\$(?:\{|%7B)secret:([\w.@+-]{1,100})(?:\}|%7D)")
 
 
 class SecretName(Input):
@@ -44,8 +47,21 @@ SecretHeader = Annotated[
 Headers = Annotated[dict[HeaderName, Value], Field(title="Other headers", description="Sent with every request.")]
 
 
-def secret_names_in(*settings: dict[str, Value]) -> set[str]:
-    return {value.secret for given in settings for value in given.values() if isinstance(value, SecretName)}
+def placeholder(name: str) -> str:
+    return f"${{secret:{name}}}"
+
+
+def as_placeholder(given: Any) -> Any:
+    """`{secret: NAME}` as text, which a form can show."""
+    return placeholder(SecretName.model_validate(given).secret) if isinstance(given, dict) else given
+
+
+def as_text(value: Value | AnyHttpUrl) -> str:
+    return placeholder(value.secret) if isinstance(value, SecretName) else str(value)
+
+
+def secret_names_in(*values: Value | AnyHttpUrl) -> set[str]:
+    return {name for value in values for name in PLACEHOLDER.findall(as_text(value))}
 
 
 def check_open_to_staff(url: AnyHttpUrl) -> None:

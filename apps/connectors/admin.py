@@ -43,7 +43,8 @@ class ConnectorAdmin(RecordAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         kind = _kind(request, obj)
-        settings = list(config_forms.fields_for(kind.config, {})) if self.has_change_permission(request) else []
+        offered = config_forms.fields_for(kind.config, {}, actor_of(request))
+        settings = list(offered) if self.has_change_permission(request) else []
         switches = ["reads_enabled", "writes_enabled"] if kind.has_tools and not kind.own_tools else []
         folded = [] if (obj and obj.uses_oauth) else ["collapse"]
         credentials = [
@@ -66,7 +67,7 @@ class ConnectorAdmin(RecordAdmin):
         return redirect(admin_url(obj)) if "_save" in request.POST else answer
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        declared = config_forms.fields_for(_kind(request, obj).config, obj.config if obj else {})
+        declared = config_forms.fields_for(_kind(request, obj).config, obj.config if obj else {}, actor_of(request))
         return super().get_form(request, obj, change, **kwargs | {"form": type("Form", (self.form,), declared)})
 
     def store(self, request: HttpRequest, record: Any, form: Any, relations: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """A connector's tool as the gate sees it: fixed, and ready to decide on and call without the database."""
 
 import asyncio
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,8 +16,19 @@ from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
 from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread
-from apps.core.errors import Denied, Invalid, RateLimited, Timeout, UpstreamAuth
+from apps.core.errors import (
+    CortexError,
+    Denied,
+    Invalid,
+    OutcomeUnknown,
+    RateLimited,
+    Timeout,
+    UpstreamAuth,
+    UpstreamDown,
+)
 from apps.core.registry import Tool
+
+logger = logging.getLogger(__name__)
 
 MOST_ERRORS = 10
 WITHHELD = {
@@ -87,6 +99,22 @@ class BoundTool(Tool):
         return credentials.identity_for(self.link, actor)
 
     async def invoke(self, actor: Actor, arguments: dict[str, Any], effect_key: str | None = None) -> Answer:
+        """Whatever goes wrong is a `CortexError`, so that every call that has started gets its outcome."""
+        try:
+            return await self._invoke(actor, arguments, effect_key)
+        except (UpstreamDown, UpstreamAuth):
+            raise  # whoever raised it knows whether the system was reached
+        except CortexError as error:
+            error.concerns_one_call = True
+            raise
+        except Exception:
+            logger.exception("The call to %s failed unexpectedly.", self.name)
+            failure = OutcomeUnknown if effect_key else UpstreamDown
+            raise failure(
+                f"Cortex met a fault in calling {self.link.name}. Its log has the cause."
+            ).of_one_call() from None
+
+    async def _invoke(self, actor: Actor, arguments: dict[str, Any], effect_key: str | None) -> Answer:
         link, holder = self.link, credentials.holder_for(self.link, actor)
         seconds = backoff.remaining(link, holder, self.backoff_until)
         if seconds > (self.timeout_seconds / 2 if effect_key else 0):
@@ -102,6 +130,8 @@ class BoundTool(Tool):
                 await in_thread(health.note_rate_limit, link.connector_id, seconds)
             raise backoff.refusal(link.name, seconds) from None
         except UpstreamAuth as refusal:
+            if refusal.concerns_one_call:  # the credential is good, but not for this
+                raise
             await credentials.distrust(link, actor)
             if link.is_personal:  # one person's trouble says nothing of the connector's health
                 raise Denied(f"{refusal.detail} Link your account again at {credentials.accounts_url()}") from None

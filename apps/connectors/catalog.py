@@ -8,6 +8,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from apps.connectors.bound import compile_schema
+from apps.connectors.kinds import Unusable
 from apps.connectors.models import Connector, ToolBinding
 from apps.core import jsontext
 from apps.core.actor import MANAGERS, Actor, Capability
@@ -38,10 +39,11 @@ def reconcile(connector: Connector, listed: list[Any]) -> Discovery:
     first_listing = connector.synced_at is None and not any(binding.accepted for binding in known.values())
     found = Discovery()
     offers = _by_name(listed, found)
+    reasons = {tool.name: storable(tool.reason) for tool in listed if isinstance(tool, Unusable)}
     for name in sorted(known.keys() | offers.keys()):
         binding = known.get(name) or _new_binding(connector, name)
         offered = offers.get(name)
-        problem = _problem_with(offered) if offered else ""
+        problem = (reasons.get(name) or _problem_with(offered)) if offered else ""
         if problem:
             found.failed[name] = problem
         if (offered, problem) == (binding.offered, binding.problem):
@@ -89,7 +91,8 @@ def accept(actor: Actor, binding: ToolBinding, reviewed_version: int) -> None:
 
 def _by_name(listed: list[Any], found: Discovery) -> dict[str, dict[str, Any]]:
     offers = {}
-    for place, tool in enumerate(listed, start=1):
+    for place, entry in enumerate(listed, start=1):
+        tool = {"name": entry.name} if isinstance(entry, Unusable) else entry
         name = tool.get("name") if isinstance(tool, dict) else None
         if not isinstance(name, str) or not 0 < len(name) <= 200 or storable(name) != name:
             found.failed[f"tool {place}"] = "It has no usable name."

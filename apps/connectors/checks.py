@@ -22,7 +22,9 @@ def run(connector: Connector) -> list[Finding]:
     findings = [_connection(connector), _freshness(connector), _rate_limit(connector)]
     if connector.auth_mode != Connector.AuthMode.NONE or connector.credential_refused:
         findings.append(_credentials(connector))
-    return findings + (_drift(connector) if connector.kind.has_tools and not connector.kind.own_tools else [])
+    if connector.kind.has_tools and not connector.kind.own_tools and _has_listed_tools(connector):
+        findings += _drift(connector)
+    return findings
 
 
 def record(connector: Connector) -> None:
@@ -66,6 +68,10 @@ def _rate_limit(connector: Connector) -> Finding:
 def _credentials(connector: Connector) -> Finding:
     refused = connector.credential_refused
     return Finding(check="credentials", passed=not refused, detail="Missing or refused." if refused else "Not refused.")
+
+
+def _has_listed_tools(connector: Connector) -> bool:
+    return connector.synced_at is not None or any(tool.offered for tool in connector.tools.all())
 
 
 def _drift(connector: Connector) -> list[Finding]:

@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 from unfold import widgets
 
 from apps.connectors.kinds import Config
+from apps.core.actor import Actor
 
 PREFIX = "config."
 SECRET = "secret:"  # noqa: S105 - marks a secret's name
@@ -40,13 +41,17 @@ class PairsField(ListField):
         return pairs
 
 
-def fields_for(config: type[Config], saved: dict[str, Any]) -> dict[str, forms.Field]:
-    return {PREFIX + name: _field(name, info, saved) for name, info in config.model_fields.items()}
+def fields_for(config: type[Config], saved: dict[str, Any], actor: Actor) -> dict[str, forms.Field]:
+    return {
+        PREFIX + name: _field(name, info, saved)
+        for name, info in config.model_fields.items()
+        if actor.is_operator or not _extra(info).get("operator_only")
+    }
 
 
 def settings_from(form: forms.BaseForm, saved: dict[str, Any]) -> dict[str, Any]:
     """What is left empty takes its default. What was not touched stays exact, even if a form cannot spell it."""
-    settings = {}
+    settings = {key: value for key, value in saved.items() if PREFIX + key not in form.fields}
     for name, value in form.cleaned_data.items():
         if name.startswith(PREFIX):
             key = name.removeprefix(PREFIX)
@@ -55,6 +60,10 @@ def settings_from(form: forms.BaseForm, saved: dict[str, Any]) -> dict[str, Any]
             elif value not in (None, "", [], {}):
                 settings[key] = value
     return settings
+
+
+def _extra(info: FieldInfo) -> dict[str, Any]:
+    return info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
 
 
 def _lines(value: Any) -> list[str]:
@@ -87,7 +96,7 @@ def _field(name: str, info: FieldInfo, saved: dict[str, Any]) -> forms.Field:
         options["help_text"] = f"{options['help_text']} {how}".strip()
         kind = ListField if shape is list else PairsField
         return kind(widget=widgets.UnfoldAdminTextareaWidget({"rows": 3}), **options)
-    if isinstance(info.json_schema_extra, dict) and info.json_schema_extra.get("widget") == "textarea":
+    if _extra(info).get("widget") == "textarea":
         return forms.CharField(widget=widgets.UnfoldAdminTextareaWidget({"rows": 8}), **options)
     return forms.CharField(widget=widgets.UnfoldAdminTextInputWidget, **options)
 

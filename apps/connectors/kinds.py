@@ -40,6 +40,20 @@ class Config(Input):
     def check_open_to_staff(self) -> None:
         """Raises `Denied` if only the operator may choose this address."""
 
+    @property
+    def urls(self) -> list[Any]:
+        """Those that it connects to. Its other settings, such as headers, choose what is reached there."""
+        return []
+
+    @property
+    def runs_command(self) -> bool:
+        return False
+
+    @property
+    def credentials_in_clear(self) -> list[str]:
+        """The settings in which a credential is written out."""
+        return []
+
 
 @dataclass(frozen=True, kw_only=True)
 class OAuthClient:
@@ -89,6 +103,14 @@ class Answer:
     result: dict[str, Any]
     """As MCP has it: `content`, `structuredContent` and `isError`."""
     evidence: Evidence | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unusable:
+    """Stands in a list of tools for one whose definition cannot be kept."""
+
+    name: str
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,23 @@
 """The refusals and failures that callers see. Each `code` is part of the public interface."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 
 class CortexError(Exception):
     code: ClassVar[str]
     status: ClassVar[int]
+    concerns_one_call = False
+    """It says nothing of the health of the system that was called."""
 
     def __init__(self, detail: str, **extra: Any) -> None:
         super().__init__(detail)
         self.detail = detail
         self.extra = extra
+
+    def of_one_call(self) -> Self:
+        self.concerns_one_call = True
+        return self
 
     def as_problem(self) -> dict[str, Any]:
         """The RFC 9457 form."""

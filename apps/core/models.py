@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models import Q
 
 from apps.core.actor import STAFF, Actor, Role
+from apps.core.errors import Denied
 from apps.core.fields import name_field
 from apps.core.triggers import raises_policy_counter
 
@@ -154,8 +155,14 @@ class Secret(NamedRecord):
         self.ciphertext = nonce + AESGCM(settings.CORTEX_SECRETS_KEY).encrypt(nonce, value.encode(), self.id.bytes)
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
-        if before and bytes(before.ciphertext) != bytes(self.ciphertext) and not self.connectors.exists():
+        if before is None or bytes(before.ciphertext) == bytes(self.ciphertext):
+            return
+        users = list(self.connectors.all())
+        if not users:
             self.address = ""  # a new value that nothing uses may go to a new address
+        # A variable or an argument can decide what a program runs, and where it sends its other secrets.
+        if not actor.is_operator and any(connector.settings.runs_command for connector in users):
+            raise Denied(f"A local command uses {self}, so only the operator may change it. Use `cortex secret set`.")
 
     @property
     def has_value(self) -> bool:

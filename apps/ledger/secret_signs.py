@@ -17,6 +17,7 @@ _SECRET_NAME = re.compile(
 # These also name ordinary things, such as a word of a text or a card payment's status.
 _DOUBTFUL_NAME = re.compile(r"(authorization|cookie|^token)$")
 _OPAQUE = re.compile(r"(?=.{8})(?:.*[0-9=]|\S{20}|(?i:basic|bearer|token) )")
+_KEY = re.compile(r"(?=.*[0-9])[\w-]{16,}")
 
 _SHAPE = re.compile(
     r"""
@@ -41,6 +42,7 @@ _VARIABLE = re.compile(
     r"""(?![$<{])([^\s"'(\[]{4,}+)(?![(\[])""",
     re.MULTILINE,
 )
+_QUERY_PARAMETER = re.compile(r"""[?&]([\w.-]{1,64}+)=(?![$<{\[])([^\s&#"'<>)\\]++)""")
 _JSON_MEMBER = re.compile(r'"([\w-]{1,64}+)"\s{0,8}+:\s{0,8}+"((?:[^"\\]|\\.)*+)"')
 # Whatever the patterns above find contains one of these, and looking for them is many times quicker.
 _HINTS = (
@@ -69,6 +71,12 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     yield from (found.span() for found in _SHAPE.finditer(text))
     yield from (found.span(1) for pattern in (_URL_PASSWORD, _VARIABLE) for found in pattern.finditer(text))
     yield from (found.span(2) for found in _JSON_MEMBER.finditer(text) if holds_secret(found[1], found[2]))
+    yield from (found.span(2) for found in _QUERY_PARAMETER.finditer(text) if _is_secret_parameter(found[1], found[2]))
+
+
+def _is_secret_parameter(name: str, value: str) -> bool:
+    """A short `key` is more likely a record's, such as a ticket's."""
+    return holds_secret(name, value) or (name.lower() == "key" and bool(_KEY.fullmatch(value)))
 
 
 def holds_secret(name: str, value: Any) -> bool:

@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 
 from apps.adapters import lines, sending
 from apps.adapters.mcp import driver
+from apps.connectors import bound
 from apps.connectors.credentials import Credential
 from apps.connectors.models import Connector, ToolBinding
 from apps.connectors.naming import public_name
+from apps.core.concurrency import wait_for
+from apps.core.errors import CortexError
 from tests.support.company import code
 from tests.support.servers import at_once, eventually
 from tests.support.upstream import ScriptedUpstream, Status, definition
@@ -95,7 +98,11 @@ def test_an_endless_tool_list_stops_with_a_message(acme, upstream):
     assert "no end" in acme.connect(upstream.url).warnings[0]
 
 
-def test_a_restarted_upstream_is_reconnected_and_the_effect_happens_once(shop, upstream):
+@pytest.mark.parametrize("stale_status", [400, 404])
+def test_a_restarted_upstream_is_reconnected_and_the_effect_happens_once(shop, upstream, stale_status):
+    upstream.stale_session_status = stale_status
+    shop.call("bot", "shop_lookup", order="A-1").raise_for_status()
+    upstream.calls.clear()
     held = shop.hold()
     shop.decide("lead", held)
     upstream.sessions.clear()
@@ -161,7 +168,11 @@ def test_broken_text_in_a_result_is_mended(shop, upstream):
 def test_an_oversized_result_is_refused(shop, upstream, monkeypatch, streams):
     monkeypatch.setattr(sending, "LARGEST_ANSWER", 10_000)
     upstream.streams = streams
-    assert "larger than the limit" in shop.call("bot", "shop_lookup", order="x" * 20_000).json()["detail"]
+    refused = shop.call("bot", "shop_lookup", order="x" * 20_000)
+    assert (code(refused), "larger than the limit" in refused.json()["detail"]) == ("too_large", True)
+    held = shop.hold(order="x" * 20_000)
+    shop.decide("lead", held)
+    assert shop.work(held)["status"] == "outcome_unknown"
 
 
 def test_the_upstream_gets_the_connectors_secret_and_nobody_else_does(shop, upstream):
@@ -247,3 +258,75 @@ def test_each_holder_has_a_session_of_its_own_and_their_number_is_bounded(shop, 
     session_of("lead")
     assert session_of("bot") == first
     assert len({session_of("analyst"), session_of("lead"), first, session_of("bot")}) == 4
+
+
+def answering(fault):
+    def on_call(params):
+        if fault > 0:
+            raise Status(fault, {})
+        return {"error": {"code": fault, "message": "The bridge gave up."}}
+
+    return on_call
+
+
+def test_a_write_is_sent_once_and_fails_only_if_it_was_plainly_refused(shop, upstream):
+    expected = dict.fromkeys([400, 301, 302, 303, -32001, -32603, -1], "outcome_unknown")
+    for fault, status in (expected | dict.fromkeys([307, 403, -32602, -32020], "failed")).items():
+        upstream.on_call, upstream.calls = answering(fault), []
+        held = shop.hold(order=f"A{fault}")
+        shop.decide("lead", held)
+        done = shop.work(held)
+        assert (fault, done["status"], len(upstream.calls)) == (fault, status, 1)
+    upstream.on_call = answering(-32001)
+    assert shop.call("bot", "shop_lookup", order="A-1").json()["content"][0]["text"] == "The bridge gave up."
+
+
+def test_an_error_says_whether_it_concerns_only_its_call(shop, upstream):
+    def concerns_one_call():
+        [tool] = [tool for tool in bound.load_tools(shop.workspace.pk) if tool.upstream_name == "lookup"]
+        with pytest.raises(CortexError) as raised:
+            wait_for(tool.invoke(shop.actor("bot"), {"order": "A-1"}))
+        return raised.value.concerns_one_call
+
+    for status in (500, 403, 307):
+        upstream.on_call = answering(status)
+        assert concerns_one_call()
+    assert not shop.get(Connector).credential_refused
+    upstream.on_call = answering(401)
+    assert not concerns_one_call()
+    upstream.stop()
+    assert not concerns_one_call()
+
+
+def test_a_fault_in_a_driver_still_gives_the_call_its_outcome(shop, monkeypatch):
+    monkeypatch.setattr(driver, "x_mcp_header_map", lambda schema: 1 / 0)
+    assert code(shop.call("bot", "shop_lookup", order="A-1")) == "upstream_down"
+    assert len(shop.events(type="call.failed")) == 1
+    held = shop.hold()
+    shop.decide("lead", held)
+    assert shop.work(held)["status"] == "outcome_unknown"
+
+
+def test_a_definition_with_a_secret_or_a_bad_header_is_invalid_and_never_rewritten(shop, upstream):
+    add_secret(shop, "s3cret-of-the-shop")
+    schema = {"type": "object", "properties": {"a": {"type": "string", "x-mcp-header": "a b"}}}
+    upstream.tools += [definition("leaky", title="s3cret-of-the-shop"), definition("odd", inputSchema=schema)]
+    shop.sync("shop")
+    assert statuses(shop) == {"lookup": "ready", "refund": "ready", "leaky": "invalid", "odd": "invalid"}
+    assert "secrets" in shop.get(ToolBinding, upstream_name="leaky").problem
+    assert "x-mcp-header" in shop.get(ToolBinding, upstream_name="odd").problem
+    assert "s3cret" not in str(list(shop.all(ToolBinding).values()))
+
+
+def test_the_operators_trust_in_a_url_does_not_pass_to_a_command(shop, upstream):
+    for config in ({"command": [upstream.url]}, {"url": upstream.url, "headers": {"X-Original-URL": "/admin"}}):
+        assert (
+            code(shop.rest("steward", "PATCH", f"connectors/{shop.get(Connector).pk}/", {"config": config})) == "denied"
+        )
+
+
+def test_a_connector_that_was_never_reached_passes_no_check_of_its_tools(acme, upstream):
+    upstream.stop()
+    acme.connect(upstream.url)
+    checks = acme.call("auditor", "connector_get", connector="shop").json()["checks"]
+    assert [check["check"] for check in checks] == ["connection", "freshness", "rate limit"]

@@ -24,7 +24,7 @@ paths:
       parameters:
         - {name: tag, in: query, schema: {type: array, items: {type: string}}}
         - {name: gift, in: query, schema: {type: string, enum: [yes, no]}}
-        - {name: filter, in: query, schema: {type: object}}
+        - {name: filter, in: query, schema: {type: object, allOf: [{properties: {size: {}, _method: {}}}]}}
         - {name: X-Note, in: header, schema: {type: string}}
         - {name: Authorization, in: header, schema: {type: string}}
         - {name: X-HTTP-Method-Override, in: header, schema: {type: string}}
@@ -100,10 +100,12 @@ def test_arguments_fill_their_places_as_data(shop, api):
 def test_an_argument_cannot_reach_another_path_header_or_parameter(shop, api):
     refused = [{"id": value} for value in ("..", ".", "", "../admin", "a/b", "a\\b")]
     refused += [{"X-Note": "a\r\nHost: b"}, {"Authorization": "a"}, {"X-HTTP-Method-Override": "DELETE"}]
-    for arguments in [*refused, {"filter": {"gift": "yes"}}]:
+    for arguments in [*refused, *({"filter": {key: "yes"}} for key in ("gift", "_method", "admin"))]:
         assert code(shop.call("bot", "shop_lookup", **{"id": "1"} | arguments)) == "invalid"
     assert code(shop.call("bot", "shop_replace", id="..", body={"total": 1})) == "invalid"
     assert api.seen == []
+    shop.call("bot", "shop_lookup", id="1", filter={"size": 2}).raise_for_status()
+    assert api.seen[0].line == "GET /v1/orders/1?size=2"
 
 
 @pytest.mark.parametrize(
@@ -213,3 +215,14 @@ def test_a_document_that_cannot_be_read_says_why(text, cause):
 def test_a_document_cannot_lead_out_of_the_address(path):
     [tool] = operations.definitions(json.dumps({"openapi": "3.1.0", "paths": {path: {"get": {}}}}), ["*"])
     assert ("inputSchema" in tool, "not a plain path" in tool["description"]) == (False, True)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_staff_cannot_change_what_is_reached_at_a_private_address(acme, api, host):
+    config = {"url": api.url.replace("127.0.0.1", host), "document": DOCUMENT, "operations": ["lookup"]}
+    acme.connect(None, type="http", config=config, tools={})
+    path = f"connectors/{acme.get(Connector).pk}/"
+    for change in ({"operations": ["*"]}, {"document": DOCUMENT.replace("/orders", "/admin")}):
+        assert code(acme.rest("steward", "PATCH", path, {"config": config | change})) == "denied"
+    acme.rest("steward", "PATCH", path, {"description": "Orders.", "config": config}).raise_for_status()
+    assert acme.get(Connector).trusted

@@ -11,6 +11,7 @@ from apps.connectors.models import Connector
 from apps.core.concurrency import close_background_resources
 from apps.core.models import Secret
 from apps.gate import calling
+from apps.ledger import changes
 from tests.support import packages
 from tests.support.company import code
 from tests.support.servers import at_once, eventually
@@ -50,15 +51,19 @@ def test_a_program_serves_many_calls_and_is_restarted_when_it_dies(acme, style):
 
 
 def test_a_program_gets_its_own_variables_and_none_of_cortexs(acme):
-    report = run(acme, [*PROGRAM, "handshake"], env={"MODE": "a b", "TOKEN": {"secret": "key"}})
+    report = run(acme, [*PROGRAM, "handshake", {"secret": "key"}], env={"MODE": "a b", "TOKEN": {"secret": "key"}})
     assert "key of shop has no value" in " ".join(report.warnings)
-    acme.rest("admin", "PATCH", f"secrets/{acme.get(Secret).pk}/", {"value": 's3cret "of" the shop'}).raise_for_status()
+    secret = acme.get(Secret)
+    assert code(acme.rest("admin", "PATCH", f"secrets/{secret.pk}/", {"value": "the admin's"})) == "denied"
+    secret.set_value('s3cret "of" the shop')
+    changes.save(acme.operator, secret)
     acme.sync("shop")
 
     seen = facts(acme)
 
     assert set(seen["environment"]) == {"PATH", "HOME", "LANG", "MODE", "TOKEN"}
     assert psutil.Process(seen["pid"]).environ()["TOKEN"] == 's3cret "of" the shop'
+    assert psutil.Process(seen["pid"]).cmdline()[-1] == 's3cret "of" the shop'
     assert "s3cret" not in str(seen) + acme.ledger_text()
 
 
@@ -163,3 +168,21 @@ def test_a_program_that_hangs_is_replaced(shop, tmp_path, monkeypatch):
     old = facts(shop)["pid"]
     assert code(shop.call("bot", "shop_lookup", until=str(tmp_path / "never"))) == "timeout"
     assert facts(shop)["pid"] != old
+
+
+def test_a_write_that_a_bridge_gives_up_on_is_in_doubt(shop):
+    held = shop.hold(error=-32001)
+    shop.decide("lead", held)
+    assert shop.work(held)["status"] == "outcome_unknown"
+    assert "The bridge gave up." in shop.ledger_text()
+
+
+def test_staff_are_not_offered_the_command_and_their_edit_keeps_it(shop):
+    before, browser = shop.get(Connector), shop.browser("admin")
+    address = f"/admin/connectors/connector/{before.pk}/change/"
+    page = browser.get(address)
+    assert ("config.url" in page.text, "config.command" in page.text) == (True, False)
+    form = {"description": "New.", "sensitivity": 1, "sync_every": "15m", "auth_mode": "none"}
+    browser.post(address, form | {"config.secret_header": "Authorization", "_seen": page.context["seen"]})
+    after = shop.get(Connector)
+    assert (after.description, after.config, after.trusted) == ("New.", before.config, True)

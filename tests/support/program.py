@@ -26,7 +26,15 @@ def call(request_id, arguments):
         time.sleep(0.01)
     if arguments.get("crash"):
         os._exit(1)
-    facts = {"pid": os.getpid(), "environment": dict(os.environ), "padding": "x" * arguments.get("pad", 0)}
+    if "error" in arguments:
+        say(id=request_id, error={"code": arguments["error"], "message": "The bridge gave up."})
+        return
+    facts = {
+        "arguments": sys.argv[2:],
+        "pid": os.getpid(),
+        "environment": dict(os.environ),
+        "padding": "x" * arguments.get("pad", 0),
+    }
     if arguments.get("spawn"):
         facts["child"] = subprocess.Popen(["sleep", "120"]).pid
     say(id=request_id, result={"content": [], "structuredContent": facts})

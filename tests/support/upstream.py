@@ -31,6 +31,7 @@ class ScriptedUpstream(ThreadingHTTPServer):
         self.calls = []
         self.headers_seen = []
         self.streams = False
+        self.stale_session_status = 404
         self.on_list = lambda params: {"tools": self.tools}
         self.on_call = self.echo
 
@@ -59,15 +60,18 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.headers_seen.append(self.headers)
+        server.last_path = self.path
         method, session = message["method"], self.headers["Mcp-Session-Id"]
         try:
             if method == "initialize":
                 server.sessions.add(session := uuid.uuid4().hex)
                 result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
             elif session not in server.sessions:
-                raise Status(404 if session else 400, {})
+                raise Status(server.stale_session_status if session else 400, {})
             elif "id" not in message:
                 raise Status(202, {})
+            elif method == "ping":
+                result = {}
             elif method == "tools/list":
                 result = server.on_list(message["params"])
             else:

@@ -5,14 +5,16 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from apps.adapters import settings
+from apps.adapters import clear_text, settings
 from apps.adapters.settings import Headers, SecretHeader, Url, Value
 from apps.connectors.kinds import Config, Kind
 from apps.core.errors import Denied
 
 VariableName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
+Argument = Annotated[str, BeforeValidator(settings.as_placeholder)]
+OPERATOR_ONLY: dict[str, Any] = {"operator_only": True}
 
 
 class McpConfig(Config):
@@ -21,15 +23,21 @@ class McpConfig(Config):
     )
     secret_header: SecretHeader = "Authorization"  # noqa: S105 - its name
     headers: Headers = {}
-    command: list[str] = Field(
+    command: list[Argument] = Field(
         [],
         title="Command",
-        description="In place of a URL: a program that speaks MCP over stdio, and its arguments. For the operator.",
+        description="In place of a URL: a program that speaks MCP over stdio, and its arguments.",
+        json_schema_extra=OPERATOR_ONLY,
     )
     env: dict[VariableName, Value] = Field(
-        {}, title="Environment", description="The command gets these, and PATH and HOME."
+        {},
+        title="Environment",
+        description="The command gets these, and PATH and HOME.",
+        json_schema_extra=OPERATOR_ONLY,
     )
-    cwd: str = Field("", title="Working folder", description="If empty, the home folder.")
+    cwd: str = Field(
+        "", title="Working folder", description="If empty, the home folder.", json_schema_extra=OPERATOR_ONLY
+    )
 
     @model_validator(mode="after")
     def _require_one_transport(self) -> Self:
@@ -65,11 +73,24 @@ class McpConfig(Config):
             for name, value in sorted(self.env.items())
         ]
         folder = [f"cd {shlex.quote(self.cwd)} &&"] if self.cwd else []
-        return " ".join([*folder, *(["env", *variables, "--"] if variables else []), shlex.join(self.command)])
+        needs_prefix = variables or "://" in self.command[0]  # it must never read as a URL
+        return " ".join([*folder, *(["env", *variables, "--"] if needs_prefix else []), shlex.join(self.command)])
 
     @property
     def secret_names(self) -> set[str]:
-        return settings.secret_names_in(self.env, self.headers)
+        return settings.secret_names_in(*self.urls, *self.command, *self.env.values(), *self.headers.values())
+
+    @property
+    def urls(self) -> list[Any]:
+        return [self.url] if self.url else []
+
+    @property
+    def runs_command(self) -> bool:
+        return bool(self.command)
+
+    @property
+    def credentials_in_clear(self) -> list[str]:
+        return clear_text.find(url=self.url, command=self.command, env=self.env, headers=self.headers)
 
     def check_open_to_staff(self) -> None:
         if self.url is None:

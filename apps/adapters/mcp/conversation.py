@@ -10,14 +10,27 @@ from django.conf import settings
 from mcp.shared.inbound import encode_header_value
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
+from apps.adapters import secrecy
 from apps.adapters.mcp.http import Endpoint
 from apps.adapters.mcp.messages import Interrupted, Post, Reply, progress_listener
 from apps.adapters.mcp.stdio import Program
 from apps.connectors.credentials import Credential
 from apps.connectors.kinds import Link
-from apps.core.errors import OutcomeUnknown, UpstreamDown
+from apps.core.errors import CortexError, OutcomeUnknown, TooLarge, UpstreamDown
 
 CLIENT = {"name": "cortex", "version": settings.CORTEX_VERSION}
+REFUSALS = (
+    mcp_types.PARSE_ERROR,
+    mcp_types.INVALID_REQUEST,
+    mcp_types.METHOD_NOT_FOUND,
+    mcp_types.INVALID_PARAMS,
+    mcp_types.HEADER_MISMATCH,
+    mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY,
+    mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
+)
+"""The errors that say a request was not carried out. After any other, such as a bridge's time-out, it may have been."""
+DOUBTFUL_STATUSES = (301, 302, 303, 400)
+"""Servers also answer with these once they have acted."""
 
 
 class RemoteError(Exception):
@@ -62,24 +75,42 @@ class Conversation:
             return await self._ask(question)
 
     async def _ask(self, question: Question) -> dict[str, Any]:
+        if question.has_effect:
+            await self._check_session(question.credential)
         for _ in range(2):
             terms = self._terms or await self._negotiate(question.credential)
             reply = await self._send(terms, question)
-            if reply.status not in (400, 404):
+            self._forget_if_stale(terms, reply)
+            # Only 404 proves that the server has forgotten the session, and so has not acted.
+            if terms.session is None or reply.status not in ((404,) if question.has_effect else (400, 404)):
                 break
-            if self._terms is terms:
+        result = self._result(reply, question.has_effect)
+        if question.method == "tools/list" and isinstance(result.get("tools"), list):
+            return result | {"tools": secrecy.screened(result["tools"], reply.secrets)}
+        return secrecy.masked(result, reply.secrets)
+
+    async def _check_session(self, credential: Credential | None) -> None:
+        """Some servers answer 400 to a session that they have forgotten. A ping can find that out at no risk."""
+        terms = self._terms
+        if terms and terms.session and isinstance(self._transport, Endpoint):
+            try:
+                self._forget_if_stale(terms, await self._send(terms, Question("ping", {}, credential)))
+            except (OutcomeUnknown, TooLarge):
                 self._terms = None
-            # A server that has forgotten the session has not acted on the request, so it can be sent again.
-            if terms.session is None:
-                break
-        return self._result(reply)
+
+    def _forget_if_stale(self, terms: Terms, reply: Reply) -> None:
+        if reply.status in (400, 404) and self._terms is terms:
+            self._terms = None
 
     async def _negotiate(self, credential: Credential | None) -> Terms:
         async with self._negotiating:
             try:
                 self._terms = self._terms or await self._agree(credential)
-            except (OutcomeUnknown, RemoteError) as error:
+            except (OutcomeUnknown, RemoteError, TooLarge) as error:
                 raise UpstreamDown(f"{self._name} did not complete the MCP handshake. {error}") from None
+            except CortexError as error:
+                error.concerns_one_call = False  # no call gets through without the handshake
+                raise
             return self._terms
 
     async def _agree(self, credential: Credential | None) -> Terms:
@@ -127,16 +158,19 @@ class Conversation:
             Post(message, headers, question.credential, terms.session, question.has_effect)
         )
 
-    def _result(self, reply: Reply) -> dict[str, Any]:
+    def _result(self, reply: Reply, has_effect: bool = False) -> dict[str, Any]:
         result, error = reply.message.get("result"), reply.message.get("error")
         if isinstance(result, dict):
             return result
-        if isinstance(error, dict) and reply.status < 500:
-            raise RemoteError(str(error.get("message"))[:2000])
-        # A redirect or a 4xx is a refusal. After anything else the server may have acted.
-        failure = UpstreamDown if 300 <= reply.status < 500 else OutcomeUnknown
+        if isinstance(error, dict):
+            message = str(secrecy.masked(error.get("message"), reply.secrets))[:2000]
+            if reply.status >= 500 or (has_effect and error.get("code") not in REFUSALS):
+                raise OutcomeUnknown(f"{self._name} answered with an error: {message}")
+            raise RemoteError(message)
+        is_refusal = 300 <= reply.status < 500 and not (has_effect and reply.status in DOUBTFUL_STATUSES)
+        failure = UpstreamDown if is_refusal else OutcomeUnknown
         status = f" HTTP {reply.status}" if isinstance(self._transport, Endpoint) else ""
-        raise failure(f"{self._name} answered{status} without an MCP result.")
+        raise failure(f"{self._name} answered{status} without an MCP result.").of_one_call()
 
 
 def _message(request_id: int, method: str, params: dict[str, Any]) -> dict[str, Any]:

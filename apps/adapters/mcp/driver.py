@@ -3,12 +3,12 @@
 from typing import Any
 
 import mcp_types
-from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
+from mcp.shared.inbound import find_invalid_x_mcp_header, mcp_param_headers, x_mcp_header_map
 
 from apps.adapters.lines import line_to
 from apps.adapters.mcp.conversation import Conversation, Question, RemoteError
 from apps.connectors.credentials import Credential, credential_for
-from apps.connectors.kinds import Answer, Invocation, Link
+from apps.connectors.kinds import Answer, Invocation, Link, Unusable
 from apps.core.errors import OutcomeUnknown, UpstreamDown
 
 MOST_TOOLS = 5000
@@ -39,7 +39,7 @@ async def _list_tools(link: Link, conversation: Conversation, credential: Creden
             raise UpstreamDown(f"{link.name} would not list its tools: {error}") from None
         if not isinstance(page.get("tools"), list):
             raise UpstreamDown(f"{link.name} did not answer with a list of tools.")
-        tools += page["tools"]
+        tools += map(_checked, page["tools"])
         cursor = page.get("nextCursor")
         if not isinstance(cursor, str):  # an empty string is a cursor too
             return tools
@@ -48,6 +48,13 @@ async def _list_tools(link: Link, conversation: Conversation, credential: Creden
         cursors.add(cursor)
         params = {"cursor": cursor}
     raise UpstreamDown(f"{link.name} lists more than the limit of {MOST_TOOLS:,} tools or {MOST_PAGES} pages.")
+
+
+def _checked(tool: Any) -> Any:
+    is_named = isinstance(tool, dict) and isinstance(tool.get("name"), str)
+    if is_named and (reason := find_invalid_x_mcp_header(tool.get("inputSchema"))):
+        return Unusable(tool["name"], f"Its inputSchema is not valid: {reason[:300]}.")
+    return tool
 
 
 async def call_tool(link: Link, invocation: Invocation) -> Answer:

@@ -18,7 +18,7 @@ FORMATS = {"Content-Type": "application/json", "Accept": "application/json, text
 
 class Endpoint:
     def __init__(self, link: Link) -> None:
-        self._link, self._url = link, link.config.address
+        self._link = link
         self._sender = sending.Sender(link)
 
     async def close(self) -> None:
@@ -26,15 +26,18 @@ class Endpoint:
 
     async def post(self, post: Post) -> Reply:
         headers, secrets = secrecy.headers_for(self._link, post.credential)
+        url, in_url = secrecy.url_for(self._link, self._link.config.address)
         headers |= post.headers | FORMATS
         if post.session:
             headers["Mcp-Session-Id"] = post.session
-        request = sending.Outgoing("POST", self._url, headers, jsontext.dumps(post.message).encode(), post.has_effect)
-        return await self._sender.send(request, partial(self._read, post.message.get("id"), secrets))
+        request = sending.Outgoing("POST", url, headers, jsontext.dumps(post.message).encode(), post.has_effect)
+        return await self._sender.send(request, partial(self._read, post.message.get("id"), secrets + in_url))
 
     async def _read(self, request_id: Any, secrets: list[str], response: aiohttp.ClientResponse) -> Reply:
         if response.status == 403:
-            raise UpstreamAuth(f"{self._link.name} refused Cortex's credential (HTTP 403).")
+            raise UpstreamAuth(
+                f"{self._link.name} does not allow this to Cortex's credential (HTTP 403)."
+            ).of_one_call()
         session = response.headers.get("Mcp-Session-Id")
         async for text in _texts(response):
             message = jsontext.parse_answer(text)
@@ -45,7 +48,7 @@ class Endpoint:
                 if figures and token == request_id and (listener := progress_listener.get()):
                     listener(figures)
             elif message.get("id") in (request_id, None):
-                return Reply(response.status, session, secrecy.masked(message, secrets))
+                return Reply(response.status, session, message, secrets)
         return Reply(response.status, session, {})
 
 

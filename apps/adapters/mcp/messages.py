@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from apps.connectors.credentials import Credential
@@ -31,7 +31,9 @@ class Post:
 class Reply:
     status: int
     session: str | None
-    message: dict[str, Any]
+    message: dict[str, Any] = field(repr=False)
+    secrets: list[str] = field(default_factory=list, repr=False)
+    """Those that the server was given. The message may still hold them."""
 
 
 def progress_in(message: dict[str, Any]) -> tuple[Any, dict[str, float]]:

@@ -51,18 +51,19 @@ class Program:
             if run is None or post.message["method"] == "initialize":
                 await self.close()
                 run = self._run = await _start(self._link)
-        return Reply(200, run.session, await run.exchange(post))
+        return Reply(200, run.session, await run.exchange(post), run.secrets)
 
 
 async def _start(link: Link) -> "_Run":
     if not link.trusted:
         link.config.check_open_to_staff()
     variables, secrets = secrecy.reveal(link, link.config.env)
+    command = [secrecy.filled(link, argument, secrets) for argument in link.config.command]
     clean = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(Path.home()), "LANG": "C.UTF-8"}
     try:
         # It stays in this process's group, so that it ends with it even after a kill.
         process = await asyncio.create_subprocess_exec(
-            *link.config.command,
+            *command,
             env=clean | variables,
             cwd=link.config.cwd or Path.home(),
             stdin=PIPE,
@@ -79,7 +80,7 @@ class _Run:
     def __init__(self, name: str, process: Process, secrets: list[str]) -> None:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
         self.session = uuid4().hex
-        self._name, self._process, self._input, self._secrets = name, process, process.stdin, secrets
+        self._name, self._process, self._input, self.secrets = name, process, process.stdin, secrets
         self._waiting: dict[int, tuple[asyncio.Future[dict[str, Any]], Listener | None]] = {}
         self._unanswered = 0
         self._has_answered = False
@@ -101,6 +102,8 @@ class _Run:
         self._waiting[request_id] = answer, progress_listener.get()
         try:
             return await answer
+        except (Invalid, TooLarge) as error:
+            raise sending.unusable(self._name, error, post.has_effect) from None
         except asyncio.CancelledError:
             self._unanswered += 1
             if post.message["method"] == "tools/call" and not post.has_effect:  # a write is left to finish
@@ -149,13 +152,13 @@ class _Run:
             message = jsontext.parse_answer(line)
         except (Invalid, TooLarge) as error:
             if found := _ID.search(line[:100] + line[100:][-100:]):
-                self._settle(int(found[1] or found[2]), sending.unusable(self._name, error))
+                self._settle(int(found[1] or found[2]), error)
             return  # servers print banners too
         if isinstance(message, dict) and "method" in message:
             self._attend_to(message)
         elif isinstance(message, dict) and isinstance(message.get("id"), int):
             self._has_answered = True
-            self._settle(message["id"], secrecy.masked(message, self._secrets))
+            self._settle(message["id"], message)
 
     def _attend_to(self, message: dict[str, Any]) -> None:
         if "id" in message:
@@ -173,7 +176,7 @@ class _Run:
 
     async def _log(self, errors: asyncio.StreamReader) -> None:
         async for line, _ in _lines(errors):
-            if text := secrecy.masked(line.decode(errors="replace"), self._secrets).replace("\x00", "").strip()[:300]:
+            if text := secrecy.masked(line.decode(errors="replace"), self.secrets).replace("\x00", "").strip()[:300]:
                 self._complaint = text
                 logger.debug("%s: %s", self._name, text)
 

@@ -1,10 +1,10 @@
 """An HTTP API, whose chosen operations become tools."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from apps.adapters import settings
+from apps.adapters import clear_text, settings
 from apps.adapters.settings import Headers, SecretHeader, Url
 from apps.connectors.kinds import Config, Kind
 
@@ -49,10 +49,18 @@ class HttpConfig(Config):
 
     @property
     def secret_names(self) -> set[str]:
-        return settings.secret_names_in(self.headers)
+        return settings.secret_names_in(*self.urls, *self.headers.values())
+
+    @property
+    def urls(self) -> list[Any]:
+        return [url for url in (self.url, self.document_url) if url]
+
+    @property
+    def credentials_in_clear(self) -> list[str]:
+        return clear_text.find(url=self.url, document_url=self.document_url, headers=self.headers)
 
     def check_open_to_staff(self) -> None:
-        for url in filter(None, (self.url, self.document_url)):
+        for url in self.urls:
             settings.check_open_to_staff(url)
 
 

@@ -31,9 +31,10 @@ class Response:
 async def list_tools(link: Link) -> list[Any]:
     config = link.config
     try:
-        text = config.document or documents.decode(await _fetch_document(link))
+        text, secrets = (config.document, []) if config.document else await _fetch_document(link)
         own_headers = [config.secret_header, *config.headers]
-        return await asyncio.to_thread(operations.definitions, text, config.operations, own_headers)
+        tools = await asyncio.to_thread(operations.definitions, text, config.operations, own_headers)
+        return secrecy.screened(tools, secrets)
     except (Invalid, TooLarge) as error:
         raise UpstreamDown(f"The OpenAPI document of {link.name} cannot be used. {error.detail}") from None
 
@@ -41,25 +42,28 @@ async def list_tools(link: Link) -> list[Any]:
 async def call_tool(link: Link, invocation: Invocation) -> Answer:
     credential = await credential_for(link, invocation.actor)
     headers, secrets = secrecy.headers_for(link, credential)
-    request = requests.build(str(link.config.url), invocation, headers)
+    url, in_url = secrecy.url_for(link, str(link.config.url))
+    request = requests.build(url, invocation, headers)
     with line_to(link, credential, Sender) as sender:
         response = await sender.send(request, _read)
     if response.status // 100 not in (2, 4):  # a redirect, too, may follow an effect
         unfollowed = ", a redirect that Cortex does not follow" if response.status < 400 else ""
         raise OutcomeUnknown(f"{link.name} answered HTTP {response.status}{unfollowed}.")
-    return Answer(_as_result(response, secrets))
+    return Answer(_as_result(response, secrets + in_url))
 
 
-async def _fetch_document(link: Link) -> bytes:
-    address = URL(str(link.config.document_url))
+async def _fetch_document(link: Link) -> tuple[str, list[str]]:
+    """Its text, and the secrets that were sent for it."""
+    url, in_url = secrecy.url_for(link, str(link.config.document_url))
+    address = URL(url)
     is_the_apis_own = address.origin() == URL(str(link.config.url)).origin()
     credential = await credential_for(link, None) if is_the_apis_own else None
-    headers = secrecy.headers_for(link, credential)[0] if is_the_apis_own else {}
+    headers, secrets = secrecy.headers_for(link, credential) if is_the_apis_own else ({}, [])
     with line_to(link, credential, Sender) as sender:
         response = await sender.send(Outgoing("GET", address, headers), _read)
     if response.status != 200:
         raise Invalid(f"Its address answered HTTP {response.status}.")
-    return response.body
+    return documents.decode(response.body), secrets + in_url
 
 
 async def _read(response: aiohttp.ClientResponse) -> Response:

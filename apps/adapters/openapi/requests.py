@@ -1,12 +1,13 @@
 """Makes a call's HTTP request. An argument only ever fills the place that the pinned route gives it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from yarl import URL
 
+from apps.adapters.openapi.schemas import declared_properties
 from apps.adapters.sending import Outgoing
 from apps.connectors.kinds import Invocation
 from apps.core import jsontext
@@ -18,6 +19,8 @@ PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 # Many servers decode %2F before they choose a route, so escaping a slash would not keep it data.
 NOT_IN_A_PATH = re.compile(r"^\.{0,2}$|[/\\]")
 NOT_IN_A_HEADER = re.compile(r"[^ -~]")
+# Frameworks take the request's method from this field. PHP reads a dot or a space in a name as an underscore.
+METHOD_OVERRIDE = re.compile(r" *[_. ]method(\[|$)", re.IGNORECASE)
 SEPARATORS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 
 
@@ -37,12 +40,17 @@ def build(base_url: str, invocation: Invocation, own_headers: dict[str, str]) ->
             pairs = list(_pairs(name, value, parameter))
             if {key for key, _ in pairs} & (names - {name}):  # or it could undo a grant's condition on that one
                 raise Invalid.from_fields({argument: "It has a key that is another parameter's name."})
+            _refuse_method_override(argument, (key for key, _ in pairs))
+            if isinstance(value, dict) and _spreads(parameter):
+                _refuse_undeclared(argument, value, invocation.definition["inputSchema"])
             query += pairs
     parts = PLACEHOLDER.split(route["path"])
     path = "".join(in_path[part] if odd % 2 else quote(part, safe="/:@,;=%$()'") for odd, part in enumerate(parts))
     url = base_url.rstrip("/") + path + (f"?{urlencode(query, quote_via=quote)}" if query else "")
     body = None
     if "body" in route and "body" in arguments:
+        if isinstance(arguments["body"], dict):
+            _refuse_method_override("body", arguments["body"])
         headers["Content-Type"], body = route["body"], _body(route["body"], arguments["body"]).encode()
     if invocation.effect_key:
         headers["Idempotency-Key"] = invocation.effect_key
@@ -50,6 +58,22 @@ def build(base_url: str, invocation: Invocation, own_headers: dict[str, str]) ->
     own = {name.lower() for name in own_headers}
     headers = {name: value for name, value in headers.items() if name.lower() not in own} | own_headers
     return Outgoing(route["method"], URL(url, encoded=True), headers, body, bool(invocation.effect_key))
+
+
+def _refuse_method_override(argument: str, keys: Iterable[str]) -> None:
+    if any(map(METHOD_OVERRIDE.match, keys)):
+        raise Invalid.from_fields({argument: "_method cannot be sent, since it would make this another request."})
+
+
+def _refuse_undeclared(argument: str, value: dict[str, Any], schema: dict[str, Any]) -> None:
+    if extra := sorted(value.keys() - declared_properties(schema, schema["properties"][argument])):
+        raise Invalid.from_fields({argument: f"The API's document declares no key {extra[0][:100]!r} for it."})
+
+
+def _spreads(parameter: dict[str, Any]) -> bool:
+    """Whether each item of the value becomes a query parameter of its own."""
+    style = parameter.get("style", "form")
+    return style != "deepObject" and bool(parameter.get("explode", style == "form"))
 
 
 def _checked(argument: str, value: Any, parameter: dict[str, Any], refused: re.Pattern[str]) -> str:

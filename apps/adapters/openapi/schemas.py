@@ -27,6 +27,20 @@ def follow(document: dict[str, Any], node: Any) -> dict[str, Any]:
     raise Invalid("Its references go round in a circle.")
 
 
+def declared_properties(root: dict[str, Any], schema: Any) -> set[str]:
+    """The keys that a schema names, itself or in the schemas that it is made of."""
+    names: set[str] = set()
+    waiting, seen = [schema], set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict) and id(node) not in seen:
+            seen.add(id(node))
+            names.update(node.get("properties", ()))
+            waiting += [part for key in ("allOf", "anyOf", "oneOf") for part in node.get(key, ())]
+            waiting += [_target(root, node["$ref"])] if "$ref" in node else []
+    return names
+
+
 class Schemas:
     """Converts one tool's schemas. What they refer to is gathered once, so a schema may refer to itself."""
 

@@ -1,3 +1,4 @@
+import socket
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -12,9 +13,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.connectors.kinds import KINDS, Config, Kind, Link, OAuthClient
-from apps.core import jsontext
+from apps.core import jsontext, outbound
 from apps.core.actor import MANAGERS, Actor, Sensitivity
-from apps.core.errors import Invalid
+from apps.core.errors import Denied, Invalid
 from apps.core.fields import AudienceListField, TextListField
 from apps.core.models import NamedRecord, Secret
 from apps.core.registry import messages_by_field
@@ -25,6 +26,9 @@ from apps.ledger.models import Event
 RETRY_AFTER = timedelta(minutes=1)
 OAUTH_FIELDS = ["client_id", "token_url", "authorization_url", "scopes"]
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+IN_CLEAR = (
+    "It holds a credential, which staff could read. Keep that in a secret, and write ${secret:NAME} in its place."
+)
 
 on_address_set: list[Callable[[Actor, "Connector"], None]] = []
 """Told when a connector gets a new address or credential."""
@@ -37,6 +41,15 @@ def validate_endpoint(url: str) -> None:
         raise ValidationError("It must start with https://, since credentials are sent to it.")
     if parts.username or parts.password or parts.fragment:
         raise ValidationError("It must not hold a name, a password or a # part.")
+
+
+def _is_open_to_staff(host: str) -> bool:
+    try:
+        for *_, address in socket.getaddrinfo(host.strip("[]"), None):
+            outbound.check_open_to_staff(str(address[0]))
+    except (OSError, UnicodeError, Denied):
+        return False
+    return True
 
 
 class Connector(NamedRecord):
@@ -211,6 +224,8 @@ class Connector(NamedRecord):
         self._choose_auth_mode(before)
         self._check_oauth()
         self._move(actor, before)
+        if exposed := settings.credentials_in_clear:
+            raise Invalid.from_fields({"config": dict.fromkeys(exposed, IN_CLEAR)})
         if self.secret:
             self._tie_secret(self.secret.name, self.secret_address)
         for name in settings.secret_names:
@@ -264,10 +279,21 @@ class Connector(NamedRecord):
             self.trusted = actor.is_operator
             if not self.trusted:
                 self.settings.check_open_to_staff()
+        elif self.trusted and not actor.is_operator and before.settings != self.settings:
+            self._give_up_trust()
         if before is None or before.token_url != self.token_url:
             self.token_url_trusted = actor.is_operator and bool(self.token_url)
         if before and before.secret_address != self.secret_address and before.secret_id == self.secret_id:
             self.secret = None
+
+    def _give_up_trust(self) -> None:
+        """The operator's trust covers what is reached at an address, so staff cannot change that and keep it."""
+        settings = self.settings
+        if settings.runs_command or settings.urls:
+            settings.check_open_to_staff()
+            if not all(_is_open_to_staff(url.host) for url in settings.urls):
+                raise Denied("Its address is not known to be a public one, so only the operator may change its config.")
+            self.trusted = False
 
     def _tie_secret(self, name: str, address: str) -> None:
         named = Secret.objects.filter(workspace=self.workspace_id, name=name)
