@@ -52,12 +52,10 @@ class Adoption:
     _grants: list[dict[str, Any]] = field(default_factory=list)
 
     def add_server(self, server: Server) -> None:
-        place = "headers" if "url" in server.config else "env"
         for name in _names_like(server.name):
             secrets = {key: f"{name}-{key}"[:100] for key in server.secrets}
-            given = server.config.get(place, {}) | {key: {"secret": secret} for key, secret in secrets.items()}
             is_clear = not self._rows(Secret).filter(name__in=secrets.values()).exists()
-            if self._claim(name, "mcp", server.config | {place: given}, is_clear):
+            if self._claim(name, "mcp", server.config_with(secrets), is_clear):
                 break
         for key, secret in secrets.items():
             self._set_secret(secret, server.secrets[key])

@@ -11,7 +11,9 @@ from typing import Any
 import pydantic
 from pydantic import AliasChoices, Field
 
+from apps.adapters import clear_text
 from apps.adapters.mcp import McpConfig
+from apps.adapters.settings import PLACEHOLDER, placeholder
 from apps.core import documents
 from apps.core.errors import Invalid, TooLarge
 from apps.core.registry import messages_by_field
@@ -19,8 +21,6 @@ from apps.core.registry import messages_by_field
 LARGEST_FILE = 20 * 1024 * 1024
 EDITOR_FOLDERS = {".vscode", ".cursor", ".gemini", ".roo"}
 VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
-# An admin may set a secret's value, so what chooses the code that runs must not be one.
-PLAIN_VARIABLE = re.compile(r"(.*_)?PATH|HOME|NODE_(OPTIONS|ENV)|(LD|DYLD)_.*|PYTHON[A-Z]+|BASH_ENV")
 
 
 class Entry(pydantic.BaseModel):
@@ -45,7 +45,50 @@ class Server:
     name: str
     config: dict[str, Any]
     secrets: dict[str, str] = field(repr=False)
-    """By variable or header. One that the client would have asked for is empty."""
+    """By a key of their own, which `config` names them by. One that the client would have asked for is empty."""
+
+    def config_with(self, names: dict[str, str]) -> dict[str, Any]:
+        """Its settings, with these names for the secrets."""
+
+        def renamed(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(renamed, value))
+            if isinstance(value, dict):
+                return {key: renamed(item) for key, item in value.items()}
+            return PLACEHOLDER.sub(lambda found: placeholder(names.get(found[1], found[1])), value)
+
+        config = renamed(self.config)
+        for given in (config.get("env", {}), config.get("headers", {})):
+            given |= {key: {"secret": found[1]} for key in given if (found := PLACEHOLDER.fullmatch(given[key]))}
+        return config
+
+
+class _Secrets(dict[str, str]):
+    """Takes the credentials out of a server's settings."""
+
+    def take(self, name: str, value: str) -> str | None:
+        if not clear_text.may_be_credential(name, value):
+            return None
+        if VARIABLE.search(value):  # the program fills these in, from its own variables
+            return self._keep(name, value) if clear_text.is_credential(name, value) else None
+        return self._keep(name, value)
+
+    def take_from(self, given: dict[str, str], places: dict[str, str]) -> dict[str, str]:
+        settings = {}
+        for key, text in given.items():
+            value = _fill_in_secret(text, places)
+            names = [key, *(found[1] for found in VARIABLE.finditer(text))]
+            is_secret = any(clear_text.may_be_credential(name, value) for name in names) or (text and not value)
+            settings[key] = self._keep(key, value) if is_secret else value
+        return settings
+
+    def _keep(self, name: str, value: str) -> str:
+        key = stem = re.sub(r"[^A-Za-z0-9_.-]", "", name).strip("-")[:60] or "credential"
+        number = 1
+        while key in self:
+            key = f"{stem}-{(number := number + 1)}"
+        self[key] = value
+        return placeholder(key)
 
 
 @dataclass
@@ -105,21 +148,26 @@ def _server(name: str, entry: Entry, project: Path) -> Server | None:
     if any("Bearer ctx_" in text for text in (*entry.headers.values(), *entry.args, *map(str, entry.env.values()))):
         return None
     places = {"workspaceFolder": str(project), "userHome": str(Path.home()), "HOME": str(Path.home())}
+    secrets = _Secrets()
     if entry.url:
-        config: dict[str, Any] = {"url": _fill_in_public(entry.url, places)}
-        secrets = {header: _fill_in_secret(value, places) for header, value in entry.headers.items()}
-        McpConfig.model_validate(config | {"headers": secrets})
+        headers = secrets.take_from(entry.headers, places)
+        url = clear_text.rewrite_url(_fill_in_public(entry.url, places), secrets.take)
+        config: dict[str, Any] = {"url": url, "headers": headers}
+        McpConfig.model_validate(config)
         return Server(name, config, secrets)
-    given = {key: str(value).lower() if isinstance(value, bool) else value for key, value in entry.env.items()}
-    values = {key: _fill_in_secret(value, places) if value else "" for key, value in given.items() if value is not None}
-    plain = {key: value for key, value in values.items() if not given[key] or _is_plain(key, value)}
-    command = [_fill_in_public(part, places, values) for part in _command(entry)]
-    config = {"command": command, "env": plain}
+    given = {
+        key: str(value).lower() if isinstance(value, bool) else value
+        for key, value in entry.env.items()
+        if value is not None
+    }
+    env = secrets.take_from(given, places)
+    command = [_fill_in_public(part, places, env) for part in _command(entry)]
+    config = {"command": clear_text.rewrite_command(command, secrets.take), "env": env}
     # Clients start a project's servers in its folder.
     if entry.cwd or any(part and not Path(part).is_absolute() and os.path.exists(project / part) for part in command):  # noqa: PTH110
         config["cwd"] = os.path.normpath(project / _fill_in_public(entry.cwd, places))
-    McpConfig.model_validate(config | {"env": values})
-    return Server(name, config, {key: value for key, value in values.items() if key not in plain})
+    McpConfig.model_validate(config)
+    return Server(name, config, secrets)
 
 
 def _command(entry: Entry) -> list[str]:
@@ -129,11 +177,6 @@ def _command(entry: Entry) -> list[str]:
         return shlex.split(entry.command)  # some clients take the whole line here
     except ValueError as error:
         raise Invalid(f"Its command cannot be read: {error}.") from None
-
-
-def _is_plain(variable: str, value: str) -> bool:
-    """A secret is masked in results, which would spoil those that name a file or folder."""
-    return bool(value) and bool(PLAIN_VARIABLE.fullmatch(variable) or (value[0] == "/" and os.path.exists(value)))  # noqa: PTH110 - it never raises
 
 
 def _fill_in_secret(text: str, places: dict[str, str]) -> str:

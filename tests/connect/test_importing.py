@@ -2,11 +2,13 @@ import json
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from apps.connectors.models import Connector, ToolBinding
 from apps.core.errors import Invalid
 from apps.core.models import Secret
+from apps.ledger.redaction import redact
 from cortex.connect import adopting, client_files
 from tests.support.company import code
 
@@ -74,10 +76,54 @@ def test_a_server_that_cannot_be_imported_is_named_and_the_others_are(read):
     assert list(client.skipped) == ["off", "old", "empty", "exposed"]
 
 
-def test_only_paths_and_what_chooses_code_stay_out_of_secrets(read, tmp_path):
-    env = {"KEY": "/not/a/path", "PORT": 80, "DATA": str(tmp_path), "NODE_OPTIONS": "--trace-warnings", "EMPTY": ""}
-    [server] = read({"local": {"command": "run", "env": env}}).servers
-    assert (set(server.secrets), set(server.config["env"])) == ({"KEY", "PORT"}, {"DATA", "NODE_OPTIONS", "EMPTY"})
+def test_only_what_may_be_a_credential_becomes_a_secret(read, tmp_path):
+    plain = {"PORT": 80, "DATA": str(tmp_path), "NODE_OPTIONS": "--trace-warnings", "EMPTY": "", "MAX_TOKENS": 4000}
+    plain |= {"GITHUB_TOOLSETS": "pull_requests", "APP_ENV": "production", "API_URL": "https://a1b2c3d4.example/v1"}
+    hidden = {"KEY": "/not/a/path", "DB_PASS": "word", "SHOP": "x7Kq92LmZp04", "DB": "postgresql://app:word@db/shop"}
+    [server] = read({"local": {"command": "run", "env": plain | hidden}}).servers
+    assert server.secrets == hidden
+
+
+def test_ordinary_arguments_stay_as_they_are(read):
+    given = ["--no-auth", "serve", "--private-key", "./key.pem", "-e", "API_TOKEN", f"shop@sha256:{'a1' * 32}"]
+    [server] = read({"local": {"command": "run", "args": given}}).servers
+    assert (server.config["command"][1:], server.secrets) == (given, {})
+
+
+def test_credentials_in_arguments_and_urls_become_secrets(acme, upstream, read):
+    given = ["postgresql://app:s3cret-1@db/shop", "--api-key", "s3cret-2", "--token=s3cret-3", "--mode", "production"]
+    local = PROGRAM | {"args": [*PROGRAM["args"], *given]}
+    adopt(acme, read({"local": local, "shop": {"url": f"{upstream.url}?apiKey=s3cret%264&mode=production"}}))
+    acme.apply(connectors=[{"name": "local", "tools": {"lookup": {"capability": "read", "approval_policy": None}}}])
+
+    seen = acme.call("analyst", "local_lookup").json()["structuredContent"]
+
+    assert psutil.Process(seen["pid"]).cmdline()[-6:] == given
+    assert seen["arguments"][-1] == "production"
+    assert upstream.last_path == "/mcp?apiKey=s3cret%264&mode=production"
+    assert "s3cret" not in str(seen) + acme.ledger_text() + str(acme.listed("admin", "connectors"))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"command": ["run", "postgresql://app:s3cret@db/shop"]},
+        {"command": ["run", "--api-key", "s3cret"]},
+        {"command": ["run", "--header", "Authorization: Bearer s3cret"]},
+        {"command": ["run"], "env": {"DB_PASSWORD": "s3cret"}},
+        {"url": "http://127.0.0.1/mcp?apiKey=s3cret"},
+        {"url": "http://127.0.0.1/mcp", "headers": {"X-Api-Key": "s3cret"}},
+    ],
+)
+def test_a_credential_in_clear_is_refused_with_what_to_write(acme, config):
+    with pytest.raises(Invalid, match="secret:NAME") as refusal:
+        acme.apply(connectors=[{"name": "shop", "type": "mcp", "config": config, "enabled": False}])
+    assert "s3cret" not in refusal.value.detail
+
+
+def test_the_ledger_masks_query_parameters_that_name_a_credential():
+    url = "https://shop.example/?apiKey={}&key=SHOP-1234&page_token=a1b2c3d4e5"
+    assert redact(url.format("s3cret")) == url.format("[redacted]")
 
 
 def test_a_person_confirms_their_own_agents_writes_and_nobody_else_gets_in(acme, upstream, read):
