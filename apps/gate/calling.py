@@ -161,7 +161,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
         # A read has no effect that could be in doubt.
         failure = UpstreamDown(error.detail) if isinstance(error, OutcomeUnknown) else error
         await attempt.entry("failed", attempt.outcome(error=failure)).arecord()
-        if isinstance(failure, UpstreamDown | UpstreamAuth) and not getattr(error, "concerns_one_call", False):
+        if isinstance(failure, UpstreamDown | UpstreamAuth) and not error.concerns_one_call:
             await _report_down(tool.link.connector_id, failure.detail)
         raise failure from None
     is_large = len(jsontext.dumps(answer.result)) > LARGEST_MASKED_IN_LOOP
