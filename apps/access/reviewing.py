@@ -26,10 +26,11 @@ def start(actor: Actor, name: str) -> Review:
     grants = list(Grant.objects.filter(workspace_id=actor.workspace_id))
     used, holders = usage.of(actor.workspace_id, grants), _holders(actor.workspace_id)
     items = []
+    names: dict[str, Any] = {}
     for grant in grants:
         item = ReviewItem(workspace_id=actor.workspace_id, review=review, grant_id=grant.pk)
         item.calls, item.last_used_at = used[grant.pk].calls if grant.allow else None, used[grant.pk].last_at
-        items.append(_describe(item, grant, holders))
+        items.append(_describe(item, grant, holders, names))
     ReviewItem.objects.bulk_create(items, batch_size=1000)
     Entry(actor, "access_review.opened", {"name": name, "grants": len(items)}, review.pk).record()
     return review
@@ -121,10 +122,14 @@ def _bring_up_to_date(item: ReviewItem, grant: Grant | None, holders: dict[str, 
         _describe(item, grant, holders)
 
 
-def _describe(item: ReviewItem, grant: Grant, holders: dict[str, list[str]]) -> ReviewItem:
+def _describe(
+    item: ReviewItem, grant: Grant, holders: dict[str, list[str]], names: dict[str, Any] | None = None
+) -> ReviewItem:
     item.grant, item.grant_version, item.holders = grant.name, grant.version, holders[grant.to]
     fields: Any = grant._meta
-    settings = {name: value for name, value in changes.settings_of(grant).items() if name != "name" and value != 0}
+    settings = {
+        name: value for name, value in changes.settings_of(grant, names).items() if name != "name" and value != 0
+    }
     item.terms = {str(fields.get_field(name).verbose_name): value for name, value in settings.items()}
     return item
 

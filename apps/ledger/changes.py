@@ -118,10 +118,14 @@ def take_turn(actor: Actor) -> None:
         sql.lock_until_commit(f"changes:{actor.workspace_id}")
 
 
-def settings_of(record: Record) -> dict[str, Any]:
-    """The record's fields that are not empty, as an event would write them."""
+def settings_of(record: Record, known: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The record's fields that are not empty, as an event would write them. `known` saves looking names up again."""
+    known = {} if known is None else known
     values = {name: value for name, value in _values(record, {}).items() if value not in (None, "", [], {})}
-    return {name: _difference(record, name, {}, value).get("to") for name, value in values.items()}
+    for name, value in values.items():
+        if f"{name}={value}" not in known:
+            known[f"{name}={value}"] = _difference(record, name, {}, value).get("to")
+    return {name: known[f"{name}={value}"] for name, value in values.items()}
 
 
 @contextmanager
