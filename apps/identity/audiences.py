@@ -1,6 +1,5 @@
 """Audiences are stored as keys, which survive a renaming, and written by name: `group:finance`, `user:lead`."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from uuid import UUID
 
@@ -33,9 +32,6 @@ class Directory:
         if kind.lower() in {"group", *Principal.Kind.values}:
             raise ValidationError(f"There is no {kind.lower()} named {rest!r} in this workspace.")
         raise ValidationError(f"{name!r} is not everyone, group:NAME, user:NAME, service:NAME or agent:NAME.")
-
-    def names_of(self, keys: Iterable[str]) -> list[str]:
-        return [self.names[key] for key in keys if key in self.names]
 
 
 def spell(keys: list[str]) -> list[str]:

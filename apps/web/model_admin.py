@@ -244,9 +244,10 @@ class RecordAdmin(ScopedAdmin):
 
 def _speller(field: Any, directory: Directory, actor: Actor) -> Callable[[Any], str | None] | None:
     if isinstance(field, fields.AudienceListField):
-        return lambda keys: ", ".join(directory.names_of(keys)) or None
+        names = directory.names
+        return lambda keys: ", ".join(names.get(key, key) for key in keys) or None
     if isinstance(field, fields.AudienceField):
-        return lambda key: directory.names.get(key)
+        return directory.names.get
     if isinstance(field, fields.TextListField):
         return lambda items: ", ".join(items) or None
     if isinstance(field, fields.UpwardReference):
