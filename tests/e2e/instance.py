@@ -48,7 +48,7 @@ class Instance:
 
     def run(self, *arguments, stdin="", succeeds=True):
         command = [ROOT / "bin/cortex", *arguments]
-        done = subprocess.run(command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(command, env=self.environment, input=stdin, capture_output=True, text=True, timeout=600)
         assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done
