@@ -106,7 +106,7 @@ def _grant_for(request: AccessRequest, tool: Tool) -> Grant:
 
     It keeps the approval policy and the budget of the grants that the call would have needed but for a condition.
     """
-    owner = request.principal.acts_for or request.principal
+    owner = request.principal.owner
     keys = actors.as_if_active(request.principal, Surface.REST).principal.keys
     own = Grant.objects.filter(workspace=request.workspace_id, to__in=keys, connector=tool.connector_id)
     near = [grant for grant in own if Mention.of(Rule.of(grant), tool).in_allow]

@@ -87,7 +87,7 @@ class _Replay:
         self.tools = present.tools
         self.policies = [policy.with_grants(present, grants) for grants in (self.saved, self.planned)]
         self.conditional = [grant for grant in [*self.saved, *self.versions] if grant.conditions]
-        readable = Connector.objects.filter(Connector.readable(self.actor), workspace_id=self.actor.workspace_id)
+        readable = Connector.readable_by(self.actor)
         self.readable = {None, *readable.values_list("pk", flat=True)}
         self._caller = lru_cache(maxsize=10_000)(self._load_caller)
 

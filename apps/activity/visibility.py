@@ -21,7 +21,7 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
     """By event id, with what a call carried withheld from those who may not read it now. None if erased."""
     cited = {version for event in events if event.call_id for version in event.source_versions or ()}
     versions = set(SourceVersion.objects.visible_to(actor).filter(pk__in=cited).order_by().values_list("pk", flat=True))
-    readable = Connector.objects.filter(Connector.readable(actor), workspace_id=actor.workspace_id)
+    readable = Connector.readable_by(actor)
     connectors = {None, *readable.values_list("pk", flat=True)}
     oversees = actor.has_role({Role.STEWARD, Role.AUDITOR})
 

@@ -11,7 +11,7 @@ from django.conf import settings
 from apps.connectors import oauth, renewal
 from apps.connectors.kinds import Link
 from apps.connectors.oauth import Tokens
-from apps.core.actor import Actor, Party
+from apps.core.actor import Actor
 from apps.core.concurrency import loop_resource
 from apps.core.errors import UpstreamAuth
 
@@ -33,7 +33,7 @@ async def credential_for(link: Link, actor: Actor | None) -> Credential | None:
         return Credential(value) if value else None
     keeper = _keeper(link, actor)
     if keeper is None:
-        who = _person(actor).name if actor else "Its owner, whose account lists its tools,"
+        who = actor.owner.name if actor else "Its owner, whose account lists its tools,"
         raise UpstreamAuth(f"{who} has linked no account at {link.name}. Link one at {accounts_url()}")
     return Credential(await keeper.token(), holder_for(link, actor))
 
@@ -47,14 +47,14 @@ async def distrust(link: Link, actor: Actor | None) -> None:
 def holder_for(link: Link, actor: Actor | None) -> str:
     if link.oauth is None or link.oauth.accounts is None:
         return ""
-    person_id = _person(actor).id if actor else link.oauth.owner_id
+    person_id = actor.owner.id if actor else link.oauth.owner_id
     return str(link.oauth.accounts.get(person_id, "")) if person_id else ""
 
 
 def missing_for(link: Link, actor: Actor) -> str | None:
     if not link.is_personal or holder_for(link, actor):
         return None
-    person = _person(actor)
+    person = actor.owner
     if not person.is_person:
         return f"{link.name} is called with each person's own account, and {person.name} is not a person."
     return f"{person.name} has linked no account at {link.name}. Link one at {accounts_url()}"
@@ -62,7 +62,7 @@ def missing_for(link: Link, actor: Actor) -> str | None:
 
 def identity_for(link: Link, actor: Actor) -> str | None:
     if link.is_personal:
-        return f"{PERSONAL}{_person(actor).name}" if holder_for(link, actor) else None
+        return f"{PERSONAL}{actor.owner.name}" if holder_for(link, actor) else None
     if link.oauth:
         return f"client:{link.oauth.id}"
     names = [link.secret.name] if link.secret else []
@@ -115,7 +115,3 @@ def _keeper(link: Link, actor: Actor | None) -> _Keeper | None:
     secret = client.secret and (client.secret.pk, client.secret.version)
     asked = (client.token_url, client.trusted, client.id, secret, client.scope)
     return loop_resource(("oauth", link.connector_id, link.config.address, asked, holder), lambda: _Keeper(obtain))
-
-
-def _person(actor: Actor) -> Party:
-    return actor.acting_for or actor.principal

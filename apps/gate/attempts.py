@@ -129,7 +129,11 @@ class Attempt:
         decision, arguments = self.decision, self._recorded_arguments()
         return {"reason": decision.reason, "grants": decision.grants, "arguments": arguments}
 
-    def outcome(self, result: Any = None, error: CortexError | None = None) -> dict[str, Any]:
+    def outcome(
+        self, result: Any = None, error: CortexError | None = None, evidence: Evidence | None = None
+    ) -> dict[str, Any]:
+        if evidence and evidence.summary is not None:
+            result = evidence.summary
         milliseconds = round((time.perf_counter() - self._began) * 1000, 1)
         told = {"code": error.code, "error": self._recorded_error(error)} if error else {"result": _bounded(result)}
         return {"milliseconds": milliseconds, **told}

@@ -39,6 +39,6 @@ def _run_and_record(attempt: Attempt, tool: Builtin) -> dict[str, Any]:
     output = tool.handler(attempt.actor, attempt.parsed)
     result, evidence = output.model_dump(mode="json"), output.evidence
     attempt.mask_also(evidence.sensitive_fields)
-    payload = attempt.intent() | attempt.outcome(result if evidence.summary is None else evidence.summary)
+    payload = attempt.intent() | attempt.outcome(result, evidence=evidence)
     attempt.entry("succeeded", payload, evidence).record(if_policy_unchanged=True)
     return result

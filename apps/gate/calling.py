@@ -167,7 +167,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
     is_large = len(jsontext.dumps(answer.result)) > LARGEST_MASKED_IN_LOOP
     result = await asyncio.to_thread(attempt.release, answer.result) if is_large else attempt.release(answer.result)
     evidence = answer.evidence
-    recorded = attempt.outcome(evidence.summary if evidence and evidence.summary is not None else result)
+    recorded = attempt.outcome(result, evidence=evidence)
     await attempt.entry("failed" if result.get("isError") else "succeeded", recorded, evidence).arecord()
     return Done(attempt.request.call_id, result, from_connector=True)
 

@@ -190,7 +190,7 @@ def _finish(
     ):
         return False
     call.status, call.result, call.problem = status, result, problem
-    recorded = attempt.outcome(result if drawn.summary is None else drawn.summary, error)
+    recorded = attempt.outcome(result, error, evidence)
     attempt.entry(status.value, recorded, evidence, approval_id=call.approval_id).record()
     if status == Call.Status.OUTCOME_UNKNOWN:
         unknowns.call_for_check(call)

@@ -119,7 +119,7 @@ class Call(Scoped):
 
 
 def _of_readable_connector(actor: Actor) -> Q:
-    connectors = Connector.objects.filter(Connector.readable(actor), workspace_id=actor.workspace_id)
+    connectors = Connector.readable_by(actor)
     return Q(connector_id__in=connectors.values("pk"), sensitivity__lte=actor.clearance)
 
 

@@ -18,7 +18,7 @@ def load(workspace_id: UUID, principal_id: UUID, via: Surface, token_id: UUID | 
     version = PolicyCounter.read(workspace_id)
     _newest_policy[workspace_id] = max(version, _newest_policy.get(workspace_id, 0))
     principal = Principal.objects.select_related("acts_for").get(pk=principal_id, workspace_id=workspace_id)
-    for party in (principal, principal.acts_for or principal):
+    for party in (principal, principal.owner):
         if party.suspended:
             raise Unauthenticated(f"{party.name} is suspended.")
     actor = replace(as_if_active(principal, via), policy_version=version)
@@ -32,7 +32,7 @@ def load(workspace_id: UUID, principal_id: UUID, via: Surface, token_id: UUID | 
 
 def as_if_active(principal: Principal, via: Surface) -> Actor:
     """Its rights whether or not it is suspended: for asking what it could do, never for acting."""
-    owner = principal.acts_for or principal
+    owner = principal.owner
     groups = Membership.objects.filter(principal=owner).values_list("group_id", flat=True)
     keys = frozenset({EVERYONE, owner.key, *(f"group:{group}" for group in groups)})
     return Actor(

@@ -74,6 +74,11 @@ class Principal(NamedRecord):
         return f"principal:{self.pk}"
 
     @property
+    def owner(self) -> "Principal":
+        """Whose rights it uses."""
+        return self.acts_for or self
+
+    @property
     def status(self) -> str:
         return "suspended" if self.suspended else "active"
 
@@ -170,7 +175,7 @@ class Token(Record):
 
     @property
     def owner(self) -> Principal:
-        return self.principal.acts_for or self.principal
+        return self.principal.owner
 
     def may_be_changed_by(self, actor: Actor) -> bool:
         return self.owner.pk == actor.principal.id or super().may_be_changed_by(actor)

@@ -65,7 +65,7 @@ def approved_for_agent() -> Iterator[None]:
 
 def rights_of(actor: Actor) -> Actor:
     """Whose rights a change is made with: the actor's own, unless it is an agent whose call was approved."""
-    person = actor.acting_for or actor.principal
+    person = actor.owner
     if actor.is_agent and person.is_person and _approved_for_agent.get():
         return replace(actor, principal=person, acting_for=None, via=Surface.WORKER)
     return actor

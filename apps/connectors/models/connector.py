@@ -144,6 +144,10 @@ class Connector(NamedRecord):
         """Connectors whose content the actor may see. `path` leads to the connector from another model."""
         return actor.among(f"{path}readers") & Q((f"{path}sensitivity__lte", actor.clearance))
 
+    @classmethod
+    def readable_by(cls, actor: Actor) -> "models.QuerySet[Connector]":
+        return Connector.objects.filter(cls.readable(actor), workspace_id=actor.workspace_id)
+
     @property
     def kind(self) -> Kind:
         return KINDS[self.type]
