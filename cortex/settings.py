@@ -93,6 +93,9 @@ INSTALLED_APPS = [
     "apps.adapters",
     "apps.search",
     "apps.access",
+    "apps.library",
+    "apps.metrics",
+    "apps.provenance",
     "apps.console",
 ]
 MIDDLEWARE = [

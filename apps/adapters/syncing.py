@@ -86,7 +86,7 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
     for readings in _read_in_batches(connector, reading, changed):
         failures = [{"external_id": r.item.external_id, "reason": storable(r.problem)} for r in readings if r.problem]
         with transaction.atomic():
-            counts = publishing.publish(connector, readings, sync.pk, vanished)
+            counts = publishing.publish(connector, readings, sync_id=sync.pk, vanished=vanished)
             _keep_cursors(connector, reading.cursors)
             sync.note(
                 done=sync.done + len(readings),

@@ -1,11 +1,13 @@
 """The types of connector, and what the driver of each must offer. `apps.adapters` registers them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
+
+from django.db import models
 
 from apps.core.actor import Actor
 from apps.core.models import Secret
@@ -120,11 +122,47 @@ class Listed:
     """Differs whenever the content may have, so that an unchanged item is not read again."""
 
 
+class SourceKind(models.TextChoices):
+    DOCUMENT = "document", "document"
+    TABLE = "table", "table"
+    METRIC = "metric", "metric"
+    DASHBOARD = "dashboard", "dashboard"
+    MESSAGE = "message", "message"
+    TICKET = "ticket", "ticket"
+    ARTIFACT = "artifact", "artifact"
+    QUERY_RESULT = "query_result", "query result"
+
+
+class Permission(models.TextChoices):
+    """Whether the outside system lets Cortex have an item. Nobody can read one that is unknown or denied."""
+
+    UNKNOWN = "unknown", "unknown"
+    ALLOWED = "allowed", "allowed"
+    DENIED = "denied", "denied"
+    PARTIAL = "partial", "partial"
+
+
+class Place(NamedTuple):
+    """Where a page, slide, sheet or heading begins in a document's text."""
+
+    start: int
+    label: str
+
+
 @dataclass(frozen=True, slots=True)
 class Document:
     title: str
     text: str
     uri: str
+    places: Sequence[Place] = ()
+    kind: SourceKind = SourceKind.DOCUMENT
+    document_type: str = ""
+    schema_hash: str = ""
+    read_as: str = ""
+    """Who the outside system took Cortex to be."""
+    permission: Permission = Permission.ALLOWED
+    gaps: str = ""
+    """What had to be left out, for those who rely on the rest."""
 
 
 class Driver(Protocol):

@@ -52,6 +52,10 @@ class Conflict(CortexError):
     code, status = "conflict", 409
 
 
+class StaleEvidence(CortexError):
+    code, status = "stale_evidence", 409
+
+
 class TooLarge(CortexError):
     code, status = "too_large", 413
 

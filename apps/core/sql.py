@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import Any
 
 import psycopg
 from django.db import connection
+from django.db.models import JSONField, Model
+from django.utils import timezone
 from psycopg_pool import AsyncConnectionPool
 
+from apps.core import jsontext
 from apps.core.concurrency import loop_resource
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -24,8 +28,26 @@ def query(statement: str, parameters: Parameters = ()) -> Rows:
 
 @contextmanager
 def copy_in(statement: str) -> Iterator[psycopg.Copy]:
-    with connection.cursor() as cursor, cursor.cursor.copy(statement) as copy:
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.cursor.copy(statement) as copy:
         yield copy
+
+
+def copy_rows(rows: Sequence[Model]) -> None:
+    """Inserts rows of one model that have their keys, several times faster than `bulk_create`."""
+    if not rows:
+        return
+    options, now = rows[0]._meta, timezone.now()
+    fields = options.concrete_fields
+    stamped = {
+        field.attname: now for field in fields if getattr(field, "auto_now", 0) or getattr(field, "auto_now_add", 0)
+    }
+    as_json = [field.attname for field in fields if isinstance(field, JSONField)]
+    values = itemgetter(*(field.attname for field in fields))
+    with copy_in(f"COPY {options.db_table} ({', '.join(str(field.column) for field in fields)}) FROM STDIN") as copy:
+        for row in rows:
+            vars(row).update(stamped)
+            copy.write_row(values(vars(row) | {name: jsontext.dumps(getattr(row, name)) for name in as_json}))
+            row._state.adding = False
 
 
 async def aquery(statement: str, parameters: Parameters = ()) -> Rows:

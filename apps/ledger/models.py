@@ -1,5 +1,6 @@
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
@@ -71,6 +72,11 @@ class Event(Scoped):
             models.Index(fields=["workspace", "at"], name="event_by_time"),
             models.Index(fields=["principal_id", "at"], name="event_by_principal"),
             models.Index(fields=["trace_id"], name="event_by_trace"),
+            GinIndex(
+                fields=["source_versions"],
+                name="event_by_evidence",
+                condition=Q(call_id__isnull=False, source_versions__isnull=False),
+            ),
             *[
                 models.Index(fields=[field, "at"], name=f"event_by_{field}", condition=Q((f"{field}__isnull", False)))
                 for field in ("acted_for_id", "subject_id", "connector_id", "call_id")

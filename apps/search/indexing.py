@@ -24,7 +24,7 @@ _EMBED = """
 """
 
 
-def replace(source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
+def replace(connector: object, source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
     Chunk.objects.filter(source__in=source_ids).delete()
     with sql.copy_in(_COPY) as copy:
         for version in versions:

@@ -9,6 +9,8 @@ from apps.sources.restrictions import RESTRICTED
 
 PHRASES |= {
     "source.restricted": "restricted {name}, like the file that it came from",
+    "source.failed": "could not read {name}",
+    "source.recovered": "can read {name} again",
     "sources.published": "took in documents from {name}",
     "sources.removed": "removed documents of {name}",
 }

@@ -1,21 +1,24 @@
-"""Turns what a sync has read into sources and versions, and tells the apps that build on them."""
+"""Turns what has been read into sources and versions, and tells the apps that build on them."""
 
 import hashlib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import pairwise
 from typing import Protocol
 from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
 
-from apps.connectors.kinds import Document, Listed
+from apps.connectors.kinds import Document, Listed, Permission, Place
 from apps.connectors.models import Connector
+from apps.core import sql
 from apps.core.actor import Actor
 from apps.core.text import storable
 from apps.ledger.recording import Entry
 from apps.ledger.redaction import redact
-from apps.sources import restrictions
+from apps.sources import restrictions, rules
 from apps.sources.models import Source, SourceVersion
 
 LONGEST_TITLE = 300
@@ -25,11 +28,11 @@ Progress = Callable[[int, int], None]
 
 
 class Subscriber(Protocol):
-    def replace(self, source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
-        """In the sync's transaction: forget these sources, then take in the versions that some now have."""
+    def replace(self, connector: Connector, source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
+        """In the publisher's transaction: forget these sources, then take in the new versions."""
 
     def catch_up(self, connector_id: UUID, progress: Progress) -> str | None:
-        """The slow work, after the sync's documents have committed. Returns why some is left undone."""
+        """The slow work, after the documents have committed. Returns why some is left undone."""
 
 
 subscribers: list[Subscriber] = []
@@ -37,85 +40,150 @@ subscribers: list[Subscriber] = []
 
 @dataclass(frozen=True)
 class Reading:
-    """A listed item with its document, or the reason why it could not be read."""
+    """A listed item with its document, or the reason why it could not be read. No sync lists one without a marker."""
 
     item: Listed
     document: Document | None = None
     problem: str = ""
+    is_passing: bool = True
+    """The problem may go away while the item stays as it is, so the next sync reads it again."""
+    permission: Permission | None = None
+    """With a problem: what it shows of Cortex's right to the item, if anything."""
+    drawn_from: Collection[UUID] = ()
+    """Of something generated: the versions that it came from. Only those who may read them all can read it."""
+    terms: dict[str, object] = field(default_factory=dict)
+    """Fields for the source, if it is new."""
 
 
 @dataclass
-class Counts:
+class Published:
+    sources: list[Source]
     added: int = 0
     updated: int = 0
 
 
-@transaction.atomic
-def publish(connector: Connector, readings: Sequence[Reading], sync_id: UUID, vanished: Collection[str]) -> Counts:
-    """An item that could not be read keeps its versions, but is not searched until a later sync can read it."""
-    blanks = [Source.of(connector, reading.item.external_id) for reading in readings]
-    known = Source.objects.select_related("current").defer("current__text").in_bulk([blank.pk for blank in blanks])
-    counts, sources, versions, changed = Counts(), [], [], []
-    for blank, reading in zip(blanks, readings, strict=True):
-        source = known.get(blank.pk, blank)
-        sources.append(source)
-        source.problem = storable(reading.problem)
-        source.marker = reading.item.marker if reading.document else ""
+@transaction.atomic(savepoint=False)
+def publish(
+    connector: Connector,
+    readings: Sequence[Reading],
+    *,
+    sync_id: UUID | None = None,
+    call_id: UUID | None = None,
+    vanished: Collection[str] = (),
+    actor: Actor | None = None,
+) -> Published:
+    """An item that could not be read keeps its versions, but is not searched until it can be read again."""
+    take_turn(connector.pk)
+    actor, now = actor or Actor.system(connector.workspace_id), timezone.now()
+    blanks = [Source.of(connector, reading.item.external_id, **reading.terms) for reading in readings]
+    stored = Source.objects.select_related("current").defer("current__text", "current__places")
+    known = stored.in_bulk([blank.pk for blank in blanks])
+    published = Published([known.get(blank.pk, blank) for blank in blanks])
+    versions, replaced = [], []
+    for source, reading in zip(published.sources, readings, strict=True):
+        _observe(actor, source, reading, now)
         if reading.document is None:
             continue
-        version = _next_version(source, reading.document, sync_id)
+        version = _next_version(source, reading.document, now)
+        version.sync_id, version.call_id, version.drawn_from = sync_id, call_id, list(reading.drawn_from)
         present = None if source.removed_at else source.current
-        if present and (present.title, present.content_hash) == (version.title, version.content_hash):
+        if present and _content(present) == _content(version):
             continue
-        counts.updated += bool(present)
-        counts.added += not present
+        replaced += [present] if present else []
         source.current, source.removed_at = version, None
         versions.append(version)
-        changed.append(source)
-    SourceVersion.objects.bulk_create(versions)
-    # Only what a sync observes is written over, so what staff set survives.
-    Source.objects.bulk_create(
-        sources, update_conflicts=True, unique_fields=["id"], update_fields=sorted(Source.observed_fields)
-    )
+    published.updated, published.added = len(replaced), len(versions) - len(replaced)
+    rules.assign(connector, published.sources)
+    sql.copy_rows([source for source in published.sources if source.pk not in known])
+    if known:
+        # Only what is observed is written over, so what staff set survives.
+        observed = sorted(Source.observed_fields)
+        Source.objects.bulk_create(known.values(), update_conflicts=True, unique_fields=["id"], update_fields=observed)
     if versions:
-        restrictions.follow_content(connector, changed, vanished)
-        _announce(connector, "sources.published", [source.pk for source in changed], versions)
-    return counts
+        SourceVersion.objects.filter(pk__in=[version.pk for version in replaced]).update(valid_until=now)
+        sql.copy_rows(versions)
+        restrictions.follow_content(connector, [version.source for version in versions], vanished)
+        for subscriber in subscribers:
+            subscriber.replace(connector, [version.source_id for version in replaced], versions)
+        _record(actor, connector, "sources.published", [version.source_id for version in versions], versions)
+    return published
 
 
-@transaction.atomic
-def withdraw(connector: Connector, external_ids: Collection[str]) -> int:
+@transaction.atomic(savepoint=False)
+def withdraw(connector: Connector, external_ids: Collection[str], actor: Actor | None = None) -> int:
+    take_turn(connector.pk)
     gone = connector.sources.filter(external_id__in=external_ids, removed_at=None)
-    ids = list(gone.values_list("pk", flat=True))
+    ids, now = list(gone.values_list("pk", flat=True)), timezone.now()
     if ids:
-        Source.objects.filter(pk__in=ids).update(removed_at=timezone.now(), marker="", problem="")
-        _announce(connector, "sources.removed", ids, [])
+        Source.objects.filter(pk__in=ids).update(removed_at=now, marker="", problem="")
+        SourceVersion.objects.filter(source__in=ids, valid_until=None).update(valid_until=now)
+        for subscriber in subscribers:
+            subscriber.replace(connector, ids, [])
+        _record(actor or Actor.system(connector.workspace_id), connector, "sources.removed", ids, [])
     return len(ids)
 
 
-def _next_version(source: Source, document: Document, sync_id: UUID) -> SourceVersion:
-    # Masked as a whole and once, so that no passage, part or search can give a credential away.
-    title, text = (redact(storable(part)) for part in (document.title[:LONGEST_TITLE], document.text))
+def take_turn(connector_id: UUID) -> None:
+    """Until the transaction ends, nothing else publishes to the connector or changes its rules."""
+    sql.lock_until_commit(f"publish:{connector_id}")
+
+
+def _observe(actor: Actor, source: Source, reading: Reading, now: datetime) -> None:
+    problem, document = storable(redact(reading.problem)), reading.document
+    if problem != source.problem:
+        event = "source.failed" if problem else "source.recovered"
+        Entry(actor, event, {"name": source.external_id, "problem": problem}, source.pk, source.connector_id).record()
+    source.problem = problem
+    source.marker = "" if problem and reading.is_passing else reading.item.marker
+    if document is None:
+        source.permission = reading.permission or source.permission
+        return
+    source.kind, source.document_type, source.read_as = document.kind, document.document_type, document.read_as
+    source.permission, source.gaps, source.observed_at = document.permission, storable(redact(document.gaps)), now
+    if reading.drawn_from:
+        parents = Source.objects.filter(versions__in=reading.drawn_from).values_list("pk", "derived_from")
+        ancestors = {ancestor for parent, theirs in parents for ancestor in (parent, *theirs)}
+        source.derived_from = sorted(ancestors.union(source.derived_from) - {source.pk})
+
+
+def _next_version(source: Source, document: Document, now: datetime) -> SourceVersion:
+    text, places = _masked(storable(document.text), document.places)
     return SourceVersion(
         workspace_id=source.workspace_id,
-        source_id=source.pk,
+        source=source,
         number=source.current.number + 1 if source.current else 1,
-        title=title,
-        uri=document.uri,
+        title=redact(storable(document.title))[:LONGEST_TITLE],
+        uri=storable(document.uri),
         text=text,
+        places=places,
         content_hash=hashlib.sha256(text.encode()).hexdigest(),
-        observed_at=timezone.now(),
-        sync_id=sync_id,
+        schema_hash=document.schema_hash,
+        observed_at=now,
     )
 
 
-def _announce(connector: Connector, event: str, source_ids: list[UUID], versions: list[SourceVersion]) -> None:
-    for subscriber in subscribers:
-        subscriber.replace(source_ids, versions)
+def _masked(text: str, places: Sequence[Place]) -> tuple[str, list[tuple[int, str]]]:
+    """Masked as a whole and once, so that no passage, part or search can give a credential away."""
+    masked, starts = redact(text), [place.start for place in places]
+    if len(masked) != len(text):
+        moved, offset = [], 0
+        for begins, ends in pairwise([0, *starts]):
+            offset += len(redact(text[begins:ends]))
+            moved.append(min(offset, len(masked)))
+        starts = moved
+    labels = [redact(storable(place.label))[:LONGEST_TITLE] for place in places]
+    return masked, list(zip(starts, labels, strict=True))
+
+
+def _content(version: SourceVersion) -> tuple[object, ...]:
+    return (version.title, version.content_hash, version.schema_hash, set(version.drawn_from))
+
+
+def _record(actor: Actor, connector: Connector, event: str, sources: list[UUID], versions: list[SourceVersion]) -> None:
     Entry(
-        Actor.system(connector.workspace_id),
+        actor,
         event,
-        {"name": connector.name, "count": len(source_ids), "sources": source_ids},
+        {"name": connector.name, "count": len(sources), "sources": sources},
         subject_id=connector.pk,
         connector_id=connector.pk,
         source_versions=[version.pk for version in versions],

@@ -148,10 +148,10 @@ def test_a_sync_that_was_cut_off_resumes(acme, monkeypatch):
     monkeypatch.setattr(syncing, "BATCH_ITEMS", 1)
     publish = publishing.publish
 
-    def die_on_the_second(connector, *more):
+    def die_on_the_second(connector, *more, **options):
         if connector.sources.exists():
             raise SystemExit
-        return publish(connector, *more)
+        return publish(connector, *more, **options)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(publishing, "publish", die_on_the_second) or acme.add_files(FILES)

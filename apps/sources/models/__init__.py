@@ -1,0 +1,6 @@
+from apps.sources.models.rule import Ruling, SourceRule
+from apps.sources.models.source import Source, Staleness
+from apps.sources.models.terms import CitationPolicy, Terms, Trust
+from apps.sources.models.version import SourceVersion
+
+__all__ = ["CitationPolicy", "Ruling", "Source", "SourceRule", "SourceVersion", "Staleness", "Terms", "Trust"]

@@ -1,0 +1,148 @@
+from typing import Any, Self
+from uuid import uuid5
+
+from django.contrib.postgres.expressions import ArraySubquery
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import F, Func, OuterRef, Q, Value
+from django.db.models.functions import Coalesce, NullIf
+from django.db.models.lookups import LessThanOrEqual
+
+from apps.connectors.kinds import Permission, SourceKind
+from apps.connectors.models import Connector
+from apps.core.actor import MANAGERS, STAFF, Actor
+from apps.core.models import ALL, Record
+from apps.sources.models import profiles
+from apps.sources.models.rule import Ruling
+from apps.sources.models.terms import CitationPolicy, Terms, Trust
+
+FROM_CONNECTOR = {"sensitivity", "owner", "owner_id"}
+DEFAULTS = {"domain": "", "trust": Trust.STANDARD, "citation_policy": CitationPolicy.LINK, "strict_freshness": False}
+
+
+class Staleness(models.TextChoices):
+    UNKNOWN = "unknown", "unknown"
+    FRESH = "fresh", "fresh"
+    STALE = "stale", "stale"
+    EXPIRED = "expired", "expired"
+
+
+class Source(Record, Terms):
+    """One document, table or result of a connector. Staff manage the record; only its readers get its content."""
+
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="sources", editable=False, db_index=False)
+    external_id = models.TextField("path or id", editable=False)
+    description = models.CharField(max_length=300, blank=True)
+    limitations = models.CharField("known limitations", max_length=1000, blank=True)
+    quarantined_at = models.DateTimeField("quarantined", null=True, editable=False)
+    quarantine_reason = models.TextField(blank=True, editable=False)
+
+    kind = models.TextField(choices=SourceKind, default=SourceKind.DOCUMENT, editable=False)
+    document_type = models.TextField(blank=True, editable=False)
+    read_as = models.TextField(blank=True, editable=False)
+    permission = models.TextField(choices=Permission, default=Permission.UNKNOWN, editable=False)
+    gaps = models.TextField(blank=True, editable=False, help_text="What its last reading had to leave out.")
+    ruling = models.ForeignKey(Ruling, models.RESTRICT, null=True, editable=False, related_name="+", db_index=False)
+    derived_from = ArrayField(models.UUIDField(), default=list, editable=False)
+    current = models.ForeignKey(
+        "SourceVersion",
+        models.DO_NOTHING,
+        null=True,
+        editable=False,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+    marker = models.TextField(blank=True, editable=False)
+    problem = models.TextField(blank=True, editable=False)
+    observed_at = models.DateTimeField("content last fetched", null=True, editable=False)
+    removed_at = models.DateTimeField("removed", null=True, editable=False)
+    profile = models.BigIntegerField(null=True, editable=False, help_text="Null unless its text is to be searched.")
+    changed_in = models.BigIntegerField(null=True, editable=False, help_text="The last transaction to write it.")
+
+    managed_by = MANAGERS
+    observed_fields = {
+        *["kind", "document_type", "read_as", "permission", "gaps", "ruling", "derived_from", "current", "marker"],
+        *["problem", "observed_at", "removed_at", "profile", "changed_in"],
+    }
+
+    class Meta:
+        ordering = ["external_id"]
+        constraints = [models.UniqueConstraint(fields=["connector", "external_id"], name="source_once")]
+        indexes = [
+            models.Index(fields=["workspace", "profile"], name="source_by_profile"),
+            models.Index(fields=["workspace", "changed_in"], name="source_by_change"),
+        ]
+        triggers = [profiles.STAMP]
+
+    def __str__(self) -> str:
+        return self.external_id
+
+    @classmethod
+    def of(cls, connector: Connector, external_id: str, **fields: Any) -> Self:
+        """A new one, with the id that this item always has."""
+        pk = uuid5(connector.pk, external_id)
+        return cls(pk=pk, workspace_id=connector.workspace_id, connector=connector, external_id=external_id, **fields)
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        return ALL if actor.has_role(STAFF) else cls.readable(actor)
+
+    @staticmethod
+    def readable(actor: Actor, path: str = "", *, even_in_quarantine: bool = False) -> Q:
+        """Sources whose content the actor may see now. `path` leads to the source from another model."""
+        parents = f"{path}derived_from"
+        opened = Source.objects.filter(
+            _open_to(actor, "", even_in_quarantine), pk__in=Func(OuterRef(parents), function="SELECT unnest")
+        )
+        inherited = Q((parents, [])) | Q((f"{parents}__contained_by", ArraySubquery(opened.order_by().values("pk"))))
+        return _open_to(actor, path, even_in_quarantine) & inherited
+
+    @staticmethod
+    def term(name: str, path: str = "") -> Coalesce:
+        """`effective` as an expression."""
+        layers: list[Any] = [F(f"{path}{name}"), F(f"{path}ruling__{name}")]
+        if isinstance(DEFAULTS.get(name), str):
+            layers = [NullIf(layer, Value("")) for layer in layers]
+        if name in FROM_CONNECTOR:
+            layers.append(F(f"{path}connector__{name}"))
+        return Coalesce(*layers, *([Value(DEFAULTS[name])] if name in DEFAULTS else []))
+
+    def effective(self, name: str) -> Any:
+        """One of its `Terms`, other than readers, from wherever it is settled."""
+        for layer in (self, self.ruling, self.connector if name in FROM_CONNECTOR else None):
+            if layer is not None and (value := getattr(layer, name)) not in (None, ""):
+                return value
+        return DEFAULTS.get(name)
+
+    @property
+    def effective_sensitivity(self) -> int:
+        return self.effective("sensitivity")
+
+    @property
+    def status(self) -> str:
+        return "removed" if self.removed_at else "failed" if self.problem else "current"
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        if before is None and not actor.is_operator:
+            raise ValidationError("Sources come from syncing a connector.")
+        if self.inherits_readers and self.readers:
+            raise ValidationError({"readers": "These count only if the source does not inherit its readers."})
+
+    def check_removable(self) -> None:
+        raise ValidationError("Remove the document where it is kept; the next sync follows.")
+
+
+def _open_to(actor: Actor, path: str, even_in_quarantine: bool) -> Q:
+    def where(**lookups: object) -> Q:
+        return Q(*[(f"{path}{name}", value) for name, value in lookups.items()])
+
+    unruled = where(ruling=None) | where(ruling__inherits_readers=True)
+    by_rule = where(ruling__inherits_readers=False) & actor.among(f"{path}ruling__readers")
+    inherited = (unruled & actor.among(f"{path}connector__readers")) | by_rule
+    named = where(inherits_readers=False) & actor.among(f"{path}readers")
+    known = where(workspace=actor.workspace_id, permission__in=[Permission.ALLOWED, Permission.PARTIAL])
+    in_use = where(connector__enabled=True) & (Q() if even_in_quarantine else where(quarantined_at=None))
+    cleared = LessThanOrEqual(Source.term("sensitivity", path), actor.clearance)
+    return known & in_use & ((where(inherits_readers=True) & inherited) | named) & Q(cleared)
