@@ -1,13 +1,12 @@
 import os
 import shutil
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from django.utils import timezone
 
 from apps.adapters import scheduling, syncing
-from apps.adapters.files import driver, formats
+from apps.adapters.files import driver
 from apps.adapters.models import Sync
 from apps.connectors.models import Connector
 from apps.core.errors import UpstreamDown
@@ -16,7 +15,6 @@ from apps.sources.models import Source
 from tests.support.company import code
 
 FILES = {"leave.md": "# Leave\nParental leave is 20 weeks.", "travel/trains.txt": "Take the train to Zürich."}
-PAGE = "# Congés payés\n\nChaque salarié a droit à cinq semaines de congés payés par année, à prendre dès l'été.\n"
 
 
 def counts(sync):
@@ -112,27 +110,6 @@ def test_nul_in_a_body_is_cleaned(acme):
         {"a.md": "The parking rules are simple and apply to all staff.\x00 Park on the left side of the yard."}
     )
     assert "\ufffd" in acme.search("bot", "parking")["hits"][0]["text"]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
-    saved = PAGE.replace("\n", newline).encode(encoding)
-    assert formats.extract(Path("PAGE.MD"), saved, "cp1252") == ("Congés payés", PAGE.strip())
-
-
-@pytest.mark.parametrize(
-    ("content", "title", "text"),
-    [
-        ("---\ntitle: Front\n---\n# Heading\nBody", "Front", "# Heading\nBody"),
-        ("---\ntitle: [unclosed\n---\nBody", "page", "---\ntitle: [unclosed\n---\nBody"),
-        ("---\nA rule, then prose\n---\nBody", "page", "---\nA rule, then prose\n---\nBody"),
-        ("Prose\n---\ntitle: no\n---\nBody", "page", "Prose\n---\ntitle: no\n---\nBody"),
-        ("\n\n## Second level ##\nBody", "Second level", "## Second level ##\nBody"),
-    ],
-)
-def test_a_title_comes_from_front_matter_or_a_heading_and_no_prose_is_lost(content, title, text):
-    assert formats.extract(Path("page.md"), content.encode(), "cp1252") == (title, text)
 
 
 def test_what_staff_set_survives_a_sync(acme):

@@ -3,16 +3,17 @@
 import os
 import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from apps.adapters.files import formats, tools
+from apps.adapters import formats
+from apps.adapters.files import tools
+from apps.adapters.formats import LARGEST_FILE
 from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed
 from apps.core.concurrency import in_thread
 from apps.core.errors import Denied, Invalid, TooLarge, UpstreamDown
 from apps.core.text import storable
-
-LARGEST_FILE = 20 * 1024 * 1024
 
 
 def list_documents(link: Link) -> Iterator[Listed]:
@@ -21,7 +22,7 @@ def list_documents(link: Link) -> Iterator[Listed]:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(names):
             path = Path(folder, name)
-            if not name.startswith(".") and formats.is_supported(path):
+            if not name.startswith(".") and formats.is_supported(name):
                 yield Listed(storable(path.relative_to(root).as_posix()), f"{_marker(path)}:{link.config.encoding}")
 
 
@@ -41,8 +42,7 @@ def read_document(link: Link, external_id: str) -> Document:
         raise Invalid("Its name is not valid UTF-8." if misnamed else f"It cannot be read: {error.strerror}.") from None
     if len(content) > LARGEST_FILE:
         raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
-    title, text = formats.extract(Path(external_id), content, link.config.encoding)
-    return Document(title, text, path.as_uri())
+    return replace(formats.extract(external_id, content, link.config.encoding), uri=path.as_uri())
 
 
 async def list_tools(link: Link) -> list[Any]:
