@@ -4,8 +4,10 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from apps.core.actor import Actor, Sensitivity
+from apps.sources import panels
 from apps.sources.models import Source, SourceVersion
 from apps.web import navigation
+from apps.web.members import actor_of
 from apps.web.model_admin import RecordAdmin, link_column, status_column
 
 
@@ -33,6 +35,7 @@ class SourceAdmin(RecordAdmin):
     fields = ["connector", "external_id", "description", "inherits_readers", "readers", "sensitivity"]
     readonly_fields = ["connector", "external_id"]
     removable = False
+    change_form_template = "sources/record.html"
     panel = "sources/source_panel.html"
     next_step = "Sources appear here once a folder has been added under Connectors and synced."
 
@@ -46,6 +49,10 @@ class SourceAdmin(RecordAdmin):
     @admin.display(description="sensitivity")
     def classed_as(self, row: Source) -> str:
         return Sensitivity(row.effective_sensitivity).label
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context |= panels.draw(request, actor_of(request), Source.objects.get(pk=kwargs["obj"].pk))
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         return {"versions": SourceVersion.objects.visible_to(actor).filter(source=row).defer("text")[:20]}

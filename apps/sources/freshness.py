@@ -1,5 +1,7 @@
 """How long ago Cortex last saw a source as it is, measured against its SLA."""
 
+from datetime import datetime
+
 from django.db.models import Case, DurationField, F, Q, TextField, Value, When
 from django.db.models.functions import Coalesce, Now
 from django.db.models.lookups import GreaterThan, IsNull
@@ -13,6 +15,12 @@ EXPIRED_AFTER_SLAS = 3
 def last_observed(path: str = "") -> Case:
     """Each complete sync vouches for all that it lists, so an unchanged source needs no write."""
     return Case(When(_is_synced(path), F(f"{path}connector__synced_at")), default=F(f"{path}observed_at"))
+
+
+def observed(source: Source) -> datetime | None:
+    """`last_observed` of a row that is at hand."""
+    vouched = source.connector.synced_at if source.marker and not source.problem else None
+    return vouched or source.observed_at
 
 
 def sla(path: str = "") -> Coalesce:

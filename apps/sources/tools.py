@@ -55,7 +55,7 @@ def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
         text=whole[start:end],
         total_length=len(whole),
         current_version_id=None if source.removed_at else source.current_id,
-        citation=cite(source, version, start, end),
+        citation=cite(source, version, start, end, actor),
         warnings=list(filter(None, warnings)),
     ).drawn_from(
         Evidence(

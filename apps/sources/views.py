@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from apps.core.errors import Denied, NotFound
 from apps.gate import calling
+from apps.sources import panels
 from apps.sources.models import SourceVersion
 from apps.sources.tools import LONGEST_READ, SourceText
 from apps.web import members
@@ -29,6 +30,8 @@ def version(request: HttpRequest, pk: UUID) -> HttpResponse:
     shown = SourceText.model_validate(read)
     begin, finish = start - first, max(start, end) - first
     parts = {"before": shown.text[:begin], "passage": shown.text[begin:finish], "after": shown.text[finish:]}
+    cited = SourceVersion.objects.defer("text").select_related("source").get(pk=pk)
+    parts |= panels.draw(request, actor, cited.source, cited)
     return page(request, "sources/version.html", shown.title, shown=shown, version_id=pk, **parts)
 
 

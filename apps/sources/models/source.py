@@ -122,6 +122,8 @@ class Source(Record, Terms):
 
     @property
     def status(self) -> str:
+        if self.quarantined_at:
+            return "quarantined"
         return "removed" if self.removed_at else "failed" if self.problem else "current"
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
