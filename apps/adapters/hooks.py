@@ -1,7 +1,9 @@
-from apps.adapters import files, mcp, openapi, scheduling
+from apps.adapters import files, kept, mcp, openapi, scheduling
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import on_address_set
+from apps.ledger import changes
 from apps.ledger.recording import PHRASES
+from apps.sources import artifacts
 
 PHRASES |= {
     "sync.succeeded": "synced {name}",
@@ -9,4 +11,7 @@ PHRASES |= {
 }
 
 KINDS.update({kind.name: kind for kind in (files.KIND, mcp.KIND, openapi.KIND)})
+KINDS[kept.ARTIFACTS.name] = kept.ARTIFACTS
+changes.guards.append(kept.reserve_name)
+artifacts.on_kept.append(scheduling.follow_new_text)
 on_address_set.append(scheduling.follow_new_address)

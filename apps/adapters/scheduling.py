@@ -36,6 +36,12 @@ def follow_new_address(actor: Actor, connector: Connector) -> None:
         request(connector)
 
 
+def follow_new_text(connector: Connector) -> None:
+    """For what was published outside a sync, and still lacks its vectors."""
+    if connector.enabled:
+        request(connector)
+
+
 def sweep() -> None:
     unfinished = Exists(Sync.objects.filter(connector=OuterRef("pk"), finished_at=None))
     connectors = Connector.objects.alias(unfinished=unfinished, last=Coalesce("checked_at", "created_at"))

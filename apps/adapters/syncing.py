@@ -75,7 +75,9 @@ def _sync_tools(sync: Sync, connector: Connector) -> None:
 
 
 def _sync_documents(sync: Sync, connector: Connector) -> None:
-    markers = dict(connector.sources.filter(removed_at=None).values_list("external_id", "marker"))
+    markers = dict(
+        connector.sources.filter(removed_at=None).exclude(marker="", problem="").values_list("external_id", "marker")
+    )
     listing, reading = connector.link, connector.link  # each with its own copy of the cursors
     listed = {item.external_id: item for item in connector.kind.driver.list_documents(listing)}
     if markers and not listed:

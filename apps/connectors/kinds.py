@@ -190,6 +190,8 @@ class Kind:
     own_tools: bool = False
     """Its tools are reads that Cortex defines, so they need no review. The driver enforces each source's readers."""
     takes_secret: bool = False
+    built_in: bool = False
+    """Cortex adds the one connector of this type itself."""
 
     @property
     def driver(self) -> Driver:

@@ -15,6 +15,8 @@ CLOSED = "Closed until someone chooses its readers, because it may be {}, which 
 
 def follow_content(connector: Connector, arrived: Sequence[Source], vanished: Collection[str]) -> None:
     """For sources that have a new version, in its transaction. `vanished` are the items that the sync did not find."""
+    if connector.kind.built_in:
+        return  # whatever generates an artifact names its readers
     candidates = connector.sources.filter(RESTRICTED, current__isnull=False)
     restricted = set(candidates.select_related("current").defer("current__text"))
     if not restricted:
