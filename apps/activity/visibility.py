@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from apps.connectors.credentials import PERSONAL
-from apps.connectors.models import Connector
+from apps.activity.results import Origin, Viewer
 from apps.core.actor import Actor, Role
 from apps.ledger.models import Event
-from apps.sources import masking
-from apps.sources.models import SourceVersion
+from apps.ledger.redaction import Mask
 
 WITHHELD = "[withheld]"
 ASKED = ("arguments", "comment")
@@ -19,31 +17,31 @@ RETURNED = ("result", "error")
 
 def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
     """By event id, with what a call carried withheld from those who may not read it now. None if erased."""
-    cited = {version for event in events if event.call_id for version in event.source_versions or ()}
-    versions = set(SourceVersion.objects.visible_to(actor).filter(pk__in=cited).order_by().values_list("pk", flat=True))
-    readable = Connector.readable_by(actor)
-    connectors = {None, *readable.values_list("pk", flat=True)}
+    origins = {event.pk: _origin(event) for event in events}
+    viewer = Viewer(actor, origins.values())
     oversees = actor.has_role({Role.STEWARD, Role.AUDITOR})
 
     def shown(event: Event) -> dict[str, Any] | None:
         if event.payload is None:
             return None
-        own = actor.principal.id in (event.principal_id, event.acted_for_id)
-        reads = (
-            event.connector_id in connectors
-            and (event.sensitivity or 0) <= actor.clearance
-            and versions.issuperset(event.source_versions or ())
-        )
+        origin, payload = origins[event.pk], json.loads(event.payload)
         # Overseers read a call by right of what it drew on, so one that drew on nothing is its caller's alone.
-        overseen = oversees and bool(event.connector_id or event.source_versions)
-        personal = (event.acted_as or "").startswith(PERSONAL)
-        hidden: tuple[str, ...] = ASKED + RETURNED
-        if own or (reads and overseen):
-            theirs = not own and (
-                personal or bool(event.connector_id and masking.fields_for(actor, event.connector_id))
-            )
-            # An agent gets results through the gate alone, where they count toward ceilings.
-            hidden = () if reads and not theirs and not actor.is_agent else RETURNED
-        return {key: WITHHELD if key in hidden else value for key, value in json.loads(event.payload).items()}
+        overseen = oversees and bool(origin.connector_id or origin.source_versions) and viewer.reads_all_behind(origin)
+        if not (viewer.made(origin) or overseen):
+            return payload | {key: WITHHELD for key in ASKED + RETURNED if key in payload}
+        returned = {key: payload[key] for key in RETURNED if key in payload}
+        # An agent gets results through the gate alone, where they count toward ceilings.
+        if actor.is_agent or (returned and not viewer.may_see(origin)):
+            return payload | dict.fromkeys(returned, WITHHELD)
+        if returned and (fields := viewer.masked_fields(origin)):
+            return payload | {key: Mask(fields).fields(value) for key, value in returned.items()}
+        return payload
 
     return {event.pk: shown(event) for event in events}
+
+
+def _origin(event: Event) -> Origin:
+    cited = event.source_versions or () if event.call_id else ()
+    return Origin(
+        event.principal_id, event.acted_for_id, event.connector_id, event.acted_as, event.sensitivity or 0, cited
+    )

@@ -9,12 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.approvals import deciding
+from apps.approvals import deciding, exhibits
 from apps.approvals.models import Absence, Approval, ApprovalPolicy, ApprovalRule, Comment, Vote
 from apps.core.actor import Capability
 from apps.core.errors import Denied, Invalid
 from apps.core.models import Record
 from apps.gate import context, editing, history
+from apps.gate.evidence import versions_given
 from apps.identity.models import Principal
 from apps.ledger import changes
 from apps.web.sections import Section
@@ -113,8 +114,7 @@ class ApprovalSerializer(ScopedSerializer):
         return row.duplicate_at is not None if row.pk in self.context["decidable"] else None
 
     def get_facts(self, row: Approval) -> dict[str, Any] | None:
-        found = context.shown_to(self.context["actor"], row) if row.pk in self.context["decidable"] else None
-        return found and {name: value for name, value in found.items() if name != "sensitivity"}
+        return context.shown_to(self.context["actor"], row) if row.pk in self.context["decidable"] else None
 
 
 class EditSerializer(serializers.Serializer[Any]):
@@ -168,6 +168,15 @@ class Approvals(ArgumentsViewSet):
     def details(self, rows: list[Any]) -> dict[str, Any]:
         decidable = Approval.objects.filter(Approval.decidable(self.actor), pk__in=[row.pk for row in rows])
         return super().details(rows) | {"decidable": set(decidable.values_list("pk", flat=True))}
+
+    @extend_schema(responses=exhibits.Exhibits)
+    @action(detail=True)
+    def evidence(self, request: Request, pk: str) -> Response:
+        """What the request relies on, as far as you may read it."""
+        approval = self.get_object()
+        if not Approval.objects.filter(Approval.readable(self.actor), pk=approval.pk).exists():
+            raise Denied("A request's evidence is for those who may see its arguments.")
+        return Response(exhibits.shown_to(self.actor, approval, versions_given(approval.call)).model_dump(mode="json"))
 
     @extend_schema(request=EditSerializer, responses={201: ApprovalSerializer})
     @action(detail=True, methods=["post"], permission_classes=[])

@@ -76,6 +76,8 @@ def vote(actor: Actor, approval_id: UUID, decision: str, comment: str) -> Approv
     approval, me = lock_to_decide(actor, approval_id), actor.principal.id
     if approval.votes.filter(approver=me).exists():
         raise Conflict("You have already approved this request. It waits for another approver.")
+    if decision == Vote.Decision.APPROVE and not approval.evidence_is_open_to(actor):
+        raise Denied("The request names evidence that you may not read, so you cannot approve it.")
     seat = Roster(approval).free_seat(me)
     if seat is None:
         raise Conflict("A delegate and the person they stand in for count once, and one of you has approved already.")

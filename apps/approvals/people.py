@@ -7,7 +7,7 @@ from uuid import UUID
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Q
 
-from apps.core.actor import EVERYONE, Party
+from apps.core.actor import EVERYONE, Actor, Party, Surface
 from apps.identity import audiences
 from apps.identity.models import Membership, Principal
 
@@ -24,6 +24,11 @@ class Person:
     @classmethod
     def of(cls, party: Party) -> "Person":
         return cls(party.id, party.keys.union(role_keys(party.roles)), party.clearance)
+
+    def as_reader(self, workspace_id: UUID) -> Actor:
+        """Enough of an actor to ask what the person may read."""
+        party = Party(self.id, "", is_person=True, keys=self.keys, clearance=self.clearance)
+        return Actor(workspace_id=workspace_id, principal=party, via=Surface.WORKER)
 
 
 def role_keys(roles: Iterable[str]) -> list[str]:

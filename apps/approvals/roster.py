@@ -1,6 +1,7 @@
 """Who can decide on a request now, and whose votes still count."""
 
 from functools import cached_property
+from itertools import islice
 from uuid import UUID
 
 from django.db.models import Q
@@ -33,6 +34,9 @@ class Roster:
             if (eligible := len(self.seats(need))) < need["quorum"]:
                 lack = f"It needs {need['quorum']} approvers, but only {eligible} can approve it"
                 return f"{lack if eligible else 'Nobody is eligible to approve it'}, so an admin must add approvers."
+            informed = (seat for seat in self.seats(need) if any(map(self._reads, self._with_delegates({seat}))))
+            if len(list(islice(informed, need["quorum"]))) < need["quorum"]:
+                return "Too few of its approvers may read the evidence that it names, so it cannot be approved."
         return ""
 
     def has_quorum(self) -> bool:
@@ -68,6 +72,10 @@ class Roster:
             and (confirms or person.id != approval.owner_id)
         )
 
+    def _reads(self, person_id: UUID) -> bool:
+        person, approval = self._fit.get(person_id), self._approval
+        return person is not None and approval.evidence_is_open_to(person.as_reader(approval.workspace_id))
+
     def _stand_ins(self, vote: Vote | None = None) -> list[tuple[UUID, UUID]]:
         """Seats with their delegates, now or when a vote was cast."""
         moment = vote.at if vote else timezone.now()
@@ -89,6 +97,7 @@ class Roster:
             vote.on_behalf_of_id or vote.approver_id: vote.approver_id
             for vote in self._approval.votes.filter(decision=Vote.Decision.APPROVE)
             if vote.on_behalf_of_id is None or (vote.on_behalf_of_id, vote.approver_id) in self._stand_ins(vote)
+            if self._reads(vote.approver_id)
         }
 
     def _involved(self) -> set[UUID]:

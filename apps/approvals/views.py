@@ -5,20 +5,21 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils import timezone
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from apps.approvals import deciding, people
+from apps.approvals import deciding, exhibits, people
 from apps.approvals.forms import AbsenceForm, EditForm
 from apps.approvals.models import LONGEST_ABSENCE, Absence, Approval
 from apps.approvals.roster import Roster
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Invalid
-from apps.gate import calling, context, editing, history
+from apps.gate import calling, context, editing, evidence, history
+from apps.gate.models import Call
 from apps.identity.models import Principal
 from apps.ledger import changes
 from apps.web import members, navigation
@@ -141,7 +142,8 @@ def _absence(actor: Actor, delegate: str, first_day: date, last_day: date) -> Ab
 
 def _for_bulk(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     """What carries a warning must be opened."""
-    return history.with_duplicates(approvals).filter(policy__bulk=True, needs_person=False, duplicate_at=None)
+    plain = history.with_duplicates(approvals).filter(policy__bulk=True, needs_person=False, duplicate_at=None)
+    return plain.exclude(Exists(evidence.with_changed_evidence(Call.objects.filter(approval=OuterRef("pk")))))
 
 
 def _choice(request: HttpRequest, pk: str) -> dict[str, str]:
@@ -173,6 +175,8 @@ def _show(request: HttpRequest, actor: Actor, pk: UUID, **more: Any) -> HttpResp
         may_read=may_read,
         may_read_outcome=may_read and approval.call.attempts and approval.call.outcome_is_open_to(actor),
         may_decide=pending and waiting.filter(pk=pk).exists(),
+        may_approve=pending and approval.evidence_is_open_to(actor),
+        evidence=may_read and exhibits.shown_to(actor, approval, evidence.versions_given(approval.call)),
         may_comment=pending and may_read and (is_approver or is_own or is_editor),
         is_approver=is_approver,
         is_own=is_own,

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 LONGEST_KEY = 255
 LARGEST_RECORDED = 64_000
+MOST_NAMED = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,8 @@ class Request:
     idempotency_key: Any = None
     traceparent: str | None = None
     call_id: UUID = field(default_factory=uuid4)
+    evidence: Any = None
+    """The ids of the source versions that the call rests on: a list, or text with commas between them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,7 @@ class Attempt:
         self._known = policy.tools.get(request.tool)
         self.sensitivity = self._known.sensitivity if self._known else 0
         """The clearance that it takes to read the call."""
+        self.named_evidence: list[UUID] = []
         self._began = time.perf_counter()
         self._sensitive_fields: frozenset[str] = frozenset()
         try:
@@ -94,7 +99,12 @@ class Attempt:
             raise Invalid(f"An idempotency key is printable text of 1 to {LONGEST_KEY} characters.")
         if not isinstance(self.request.arguments, dict):
             raise Invalid("The arguments must be a JSON object.")
+        self.named_evidence = _version_ids(self.request.evidence)
         self.parsed = self.tool.validate(self.request.arguments)
+
+    @property
+    def acted_as(self) -> str | None:
+        return self._known.identity_for(self.actor) if isinstance(self._known, BoundTool) else None
 
     def release(self, result: dict[str, Any]) -> dict[str, Any]:
         """A connector's result as the caller may have it, and as it is stored."""
@@ -148,6 +158,7 @@ class Attempt:
         tool = self._known
         sensitivity = self.sensitivity if tool else None
         replayed = verb == "repeated" and payload.get("status") in ("succeeded", "failed")
+        named = self.named_evidence if verb in ("held", "started") and self.decision.verdict == Verdict.HOLD else ()
         return Entry(
             self.actor,
             f"call.{verb}",
@@ -156,8 +167,8 @@ class Attempt:
             connector_id=tool.connector_id if tool else None,
             call_id=self.request.call_id,
             tool=tool.name if tool else storable(redact(self.request.tool[:100])),
-            acted_as=tool.identity_for(self.actor) if isinstance(tool, BoundTool) else None,
-            source_versions=evidence.source_versions if evidence else (),
+            acted_as=self.acted_as,
+            source_versions=evidence.source_versions if evidence else named,
             sensitivity=evidence.sensitivity if evidence and evidence.sensitivity else sensitivity,
             ceiling=None if verb == "denied" else self._unchecked_ceiling(),
             releases_result="result" in payload or replayed,
@@ -169,6 +180,18 @@ class Attempt:
         if not (self._is_new and self.actor.is_agent and isinstance(tool, BoundTool)):
             return None
         return None if read and read.sensitivity > tool.ceiling else tool.ceiling
+
+
+def _version_ids(given: Any) -> list[UUID]:
+    if given is None:
+        return []
+    items = given.replace(",", " ").split() if isinstance(given, str) else given
+    if isinstance(items, list) and len(items) <= MOST_NAMED:
+        with suppress(ValueError):
+            return sorted({UUID(str(item)) for item in items})
+    raise Invalid(
+        f"Evidence is a list of up to {MOST_NAMED} ids of source versions, such as a search hit's version_id."
+    )
 
 
 def _bounded(value: Any) -> Any:

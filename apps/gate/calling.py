@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 from uuid import UUID
 
@@ -12,12 +12,13 @@ from django.utils import timezone
 from apps.connectors import health
 from apps.connectors.bound import BoundTool
 from apps.core import jsontext, sql
-from apps.core.actor import Actor
+from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
 from apps.core.registry import Builtin, Tool
 from apps.gate import builtins, holding, limits, releasing, repeats
 from apps.gate.attempts import Attempt, Done, Held, Request
+from apps.gate.evidence import is_tainted
 from apps.grants import budgets, ceilings, policy
 from apps.grants.decision import Verdict, decide
 from apps.grants.rules import Budget
@@ -40,10 +41,12 @@ class _Progress:
     has_waited: bool = False
 
 
-def call(actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None) -> Done | Held:
+def call(
+    actor: Actor, tool: str, arguments: Any, idempotency_key: str | None = None, evidence: Any = None
+) -> Done | Held:
     assert not connection.in_atomic_block, "the gate commits on its own"
     connection.close()  # back to the pool, which the gate draws on
-    return wait_for(acall(actor, Request(tool, arguments, idempotency_key)))
+    return wait_for(acall(actor, Request(tool, arguments, idempotency_key, evidence=evidence)))
 
 
 def read(actor: Actor, tool: str, arguments: Any) -> dict[str, Any]:
@@ -142,6 +145,9 @@ async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
 
 async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
     tool = attempt.tool
+    is_unheld_write = tool.capability != Capability.READ and attempt.decision.verdict == Verdict.ALLOW
+    if is_unheld_write and attempt.actor.is_agent and await in_thread(is_tainted, attempt.actor):
+        attempt.decision = replace(attempt.decision, verdict=Verdict.HOLD, reason="It changes something in Cortex.")
     if attempt.decision.verdict == Verdict.HOLD:
         return await holding.take(attempt)
     if isinstance(tool, BoundTool):

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.utils import timezone
 
+from apps.activity.results import Origin, Viewer
 from apps.approvals import telling
 from apps.approvals.models import Approval
 from apps.connectors.bound import BoundTool
@@ -13,10 +14,11 @@ from apps.core import conditions, jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import wait_for
 from apps.core.errors import CortexError, Invalid, NotFound
-from apps.gate import calling, drafts, holding
+from apps.gate import calling, drafts, holding, releasing
 from apps.gate.attempts import Done, Request
 from apps.gate.models import Call
 from apps.grants import policy
+from apps.ledger.redaction import Mask
 
 
 def fetch(approval_id: UUID) -> None:
@@ -42,13 +44,19 @@ def wake_stragglers() -> None:
 
 def shown_to(actor: Actor, approval: Approval) -> dict[str, Any] | None:
     """For one of the request's approvers. It is theirs to see if the connector's results are."""
-    connector, found = approval.connector, approval.context
-    if not (found and connector):
+    found = approval.context
+    if not (found and approval.connector_id):
         return None
-    tailored = connector.is_personal or policy.masked_on(actor, connector.pk)
-    personal = tailored and actor.principal.id != approval.owner_id
-    cleared = actor.clearance >= max(found["sensitivity"], connector.sensitivity)
-    return found if cleared and actor.is_among(connector.readers) and not personal else None
+    origin = Origin(
+        approval.requester_id, approval.acted_for_id, approval.connector_id, found.get("acted_as"), found["sensitivity"]
+    )
+    viewer = Viewer(actor, [origin])
+    if not viewer.may_see(origin):
+        return None
+    shown = {name: value for name, value in found.items() if name not in ("sensitivity", "acted_as")}
+    if "result" in shown and (fields := viewer.masked_fields(origin)):
+        shown["result"] = releasing.masked(shown["result"], Mask(fields))
+    return shown
 
 
 def _read(call: Call) -> dict[str, Any]:
@@ -69,6 +77,7 @@ def _read(call: Call) -> dict[str, Any]:
         "call_id": str(done.call_id),
         "at": timezone.now().isoformat(),
         "sensitivity": reader.sensitivity,
+        "acted_as": reader.identity_for(actor),
         "result": done.result,
     }
 

@@ -1,5 +1,6 @@
 """From a decided call to a request for approval, and from a stored call back to a decision."""
 
+from datetime import datetime
 from typing import Any
 
 from apps.approvals import deciding, people, summaries
@@ -8,13 +9,14 @@ from apps.connectors.bound import BoundTool
 from apps.core import jsontext
 from apps.core.actor import Actor, Capability, Role, Surface
 from apps.core.registry import Builtin, Tool
+from apps.gate import evidence
 from apps.gate.attempts import Attempt, Request
 from apps.gate.models import Call
 from apps.grants import policy
 from apps.identity import actors
 
 
-def draft(attempt: Attempt) -> Approval:
+def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
     tool, request, decision = attempt.tool, attempt.request, attempt.decision
     approval = Approval(
         call_id=request.call_id,
@@ -22,12 +24,15 @@ def draft(attempt: Attempt) -> Approval:
         definition=tool.definition,
         arguments=request.arguments,
         fingerprint=binding_of(tool, request.arguments),
+        evidence=attempt.named_evidence,
         connector_id=tool.connector_id,
         sensitivity=attempt.sensitivity,
         reason=decision.reason,
         # A built-in tool runs in a worker's transaction, never inline.
         needs_person=decision.needs_person or isinstance(tool, Builtin),
     )
+    if evidence.is_tainted(attempt.actor, first_asked):
+        approval.needs_person, approval.reason = True, f"{decision.reason} {evidence.TAINTED}"
     if decision.approval_policy_id:
         policies = ApprovalPolicy.objects.prefetch_related("rules")
         approval.policy = policies.filter(pk=decision.approval_policy_id).first()
@@ -63,5 +68,6 @@ def decide_afresh(call: Call, request: Request) -> Attempt:
     attempt = Attempt(policy.current(actor), actor, request)
     if attempt.refusal:
         raise attempt.refusal
+    attempt.named_evidence = call.evidence
     attempt.sensitivity = max(attempt.sensitivity, call.sensitivity)
     return attempt

@@ -9,7 +9,7 @@ from apps.approvals import deciding, telling
 from apps.approvals.models import Approval
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Denied, Invalid, Unauthenticated
-from apps.gate import drafts, holding, repeats
+from apps.gate import drafts, evidence, holding, repeats
 from apps.gate.attempts import Request
 from apps.gate.models import Call
 from apps.identity import actors
@@ -30,16 +30,18 @@ def edit(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> Appr
 
 @transaction.atomic(durable=True)
 def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> Approval:
+    evidence.hold_off_quarantines(editor.workspace_id)
     old = deciding.lock_to_decide(editor, approval_id)
     if arguments == old.arguments:
         raise Invalid("The arguments are the same as before.")
+    call = Call.objects.get(approval=old)
     try:
-        attempt = drafts.decide_afresh(Call.objects.get(approval=old), Request(old.tool, arguments))
+        attempt = drafts.decide_afresh(call, Request(old.tool, arguments))
     except (Denied, Unauthenticated) as refusal:
         raise Denied(f"Its requester may not make the edited call. {refusal.detail}") from None
     if repeats.find_first(attempt):
         raise Conflict("The same call is open already.")
-    new = drafts.draft(attempt)
+    new = drafts.draft(attempt, call.evidence_at)
     new.replaces, new.editors = old, [*old.editors, editor.principal.id]
     new.reason = f"{editor.principal.name} edited an earlier request, so someone else must decide on this one."
     if old.needs_person:
@@ -49,7 +51,7 @@ def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> 
     with tracing.span(old.traceparent):
         deciding.prepare(attempt.actor, new)
         telling.record(editor, old, "edited", arguments=attempt.intent()["arguments"], replaced_by=new.call_id)
-        holding.open_request(attempt, new)
+        holding.open_request(attempt, new, evidence_at=call.evidence_at)
     if comment:
         new.comments.create(workspace_id=new.workspace_id, author_id=editor.principal.id, text=comment)
     return new

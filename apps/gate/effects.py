@@ -24,6 +24,7 @@ from apps.core.errors import CortexError, Denied, OutcomeUnknown, Timeout
 from apps.core.registry import Builtin, Evidence
 from apps.gate import drafts, repeats, unknowns
 from apps.gate.attempts import Attempt, Request
+from apps.gate.evidence import hold_off_quarantines, recheck
 from apps.gate.models import Call
 from apps.grants.decision import Verdict
 from apps.ledger import changes, tracing
@@ -41,13 +42,13 @@ class Claim:
 
 def run(call_id: UUID) -> None:
     """Safe to call any number of times, at once or after a crash."""
-    call = Call.objects.filter(pk=call_id).only("approval", "traceparent").first()
+    call = Call.objects.filter(pk=call_id).only("workspace", "approval", "traceparent").first()
     if call is None:
         return
     with tracing.span(call.traceparent):
         while True:
             try:
-                claim = _claim(call_id, call.approval_id)
+                claim = _claim(call.workspace_id, call_id, call.approval_id)
                 break
             except PolicyChanged:
                 continue
@@ -83,7 +84,8 @@ async def send(claim: Claim) -> Call:
 
 
 @transaction.atomic(durable=True)
-def _claim(call_id: UUID, approval_id: UUID | None) -> Claim | None:
+def _claim(workspace_id: UUID, call_id: UUID, approval_id: UUID | None) -> Claim | None:
+    hold_off_quarantines(workspace_id)
     approval = deciding.lock(approval_id) if approval_id else None
     call = Call.objects.select_for_update(no_key=True).get(pk=call_id)
     now = timezone.now()
@@ -110,7 +112,8 @@ def _start(call: Call, attempt: Attempt) -> Claim:
     seconds = attempt.tool.timeout_seconds if isinstance(attempt.tool, BoundTool) else 60
     call.status, call.attempts = Call.Status.RUNNING, call.attempts + 1
     call.deadline = timezone.now() + timedelta(seconds=seconds) + GRACE
-    call.save(update_fields=["status", "attempts", "deadline"])
+    call.acted_as = attempt.acted_as
+    call.save(update_fields=["status", "attempts", "deadline", "acted_as"])
     reason = "It was approved." if call.approval_id else f"The policy {call.policy} lets it through unattended."
     intent = attempt.intent() | {"reason": reason, "attempt": call.attempts}
     attempt.entry("started", intent, approval_id=call.approval_id).record(if_policy_unchanged=True)
@@ -127,10 +130,13 @@ def _recheck(call: Call, approval: Approval | None) -> Attempt:
     moved = decision.verdict == Verdict.HOLD and decision.approval_policy_id != call.policy_id
     if moved or drafts.binding_of(attempt.tool, call.arguments) != (approval or call).fingerprint:
         raise Denied("The tool's definition, address or approval policy changed after the request was made.")
-    if approval is None and not deciding.prepare(attempt.actor, drafts.draft(attempt)):
+    recheck(call, attempt.actor)
+    if approval is None and not deciding.prepare(attempt.actor, drafts.draft(attempt, call.evidence_at)):
         raise Denied("Its policy no longer lets it through unattended.")
     if approval and not Roster(approval).has_quorum():
-        raise Denied("Those who approved it are no longer enough, or no longer its approvers.")
+        raise Denied(
+            "Those who approved it are no longer enough, no longer its approvers, or may not read its evidence."
+        )
     return attempt
 
 

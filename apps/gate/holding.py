@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from contextvars import ContextVar
+from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,8 +13,8 @@ from apps.connectors.bound import BoundTool
 from apps.core import jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread
-from apps.core.errors import Denied, RateLimited
-from apps.gate import drafts, effects, limits, repeats
+from apps.core.errors import Denied, Invalid, RateLimited, StaleEvidence
+from apps.gate import drafts, effects, evidence, limits, repeats
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.effects import Claim
 from apps.gate.models import Call
@@ -42,12 +43,12 @@ async def take(attempt: Attempt) -> Done | Held:
         return repeats.answer(await effects.send(admitted)) if isinstance(admitted, Claim) else admitted
 
 
-def open_request(attempt: Attempt, approval: Approval) -> Call:
+def open_request(attempt: Attempt, approval: Approval, **fields: Any) -> Call:
     attempt.entry("held", attempt.intent(), approval_id=approval.pk).record(if_policy_unchanged=True)
     deciding.open_request(attempt.actor, approval)
     if approval.context_due:
         jobs.wake("apps.gate.tasks.fetch_context", approval.pk)
-    return repeats.new_call(attempt, Call.Status.HELD, approval=approval, policy_id=approval.policy_id)
+    return repeats.new_call(attempt, Call.Status.HELD, approval=approval, policy_id=approval.policy_id, **fields)
 
 
 def follow_approval(actor: Actor, approval: Approval) -> None:
@@ -61,19 +62,25 @@ def follow_approval(actor: Actor, approval: Approval) -> None:
 
 
 def _admit(attempt: Attempt, busy: RateLimited | None) -> Done | Held | Claim:
-    with transaction.atomic():
-        first = repeats.find_first(attempt)
-        if first is None:
-            approval = drafts.draft(attempt)
-            unattended = deciding.prepare(attempt.actor, approval)
-            if unattended and not busy:
-                return effects.claim_unattended(attempt, approval)
-            waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
-            if not unattended and waiting.count() < MOST_HELD_PER_PRINCIPAL:
-                return repeats.as_held(open_request(attempt, approval))
-    if first:
-        return repeats.replay(attempt, first)
-    full = RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
-    refusal = busy if unattended and busy else full
-    attempt.denied(refusal).record(if_policy_unchanged=True)
-    raise refusal
+    try:
+        with transaction.atomic():
+            evidence.hold_off_quarantines(attempt.actor.workspace_id)
+            if (first := repeats.find_first(attempt)) is None:
+                return _admit_new(attempt, busy)
+    except (RateLimited, Invalid, StaleEvidence) as refusal:
+        attempt.denied(refusal).record(if_policy_unchanged=True)
+        raise
+    return repeats.replay(attempt, first)
+
+
+def _admit_new(attempt: Attempt, busy: RateLimited | None) -> Held | Claim:
+    evidence.check_named(attempt.actor, attempt.named_evidence)
+    approval = drafts.draft(attempt)
+    if deciding.prepare(attempt.actor, approval):
+        if busy:
+            raise busy
+        return effects.claim_unattended(attempt, approval)
+    waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
+    if waiting.count() >= MOST_HELD_PER_PRINCIPAL:
+        raise RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
+    return repeats.as_held(open_request(attempt, approval))

@@ -4,10 +4,11 @@ from uuid import UUID
 from apps.approvals import deciding, terms
 from apps.core import concerns
 from apps.core.concerns import Concern
-from apps.gate import drafts, history, holding
+from apps.gate import drafts, evidence, history, holding
 from apps.gate.models import Call
 from apps.grants import explaining
 from apps.ledger.recording import PHRASES
+from apps.sources import publishing
 
 PHRASES |= {
     "call.denied": "was refused {tool}",
@@ -22,6 +23,7 @@ PHRASES |= {
 
 explaining.assessors.append(drafts.assess)
 deciding.on_settled.append(holding.follow_approval)
+publishing.subscribers.append(evidence.Supersession())
 terms.histories.append(history.counting_toward)
 
 

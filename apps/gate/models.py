@@ -3,17 +3,17 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
+from apps.activity.results import Origin, Viewer
 from apps.approvals.models import Approval, ApprovalPolicy
 from apps.connectors.models import Connector
 from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
 from apps.gate import releasing
-from apps.grants.policy import masked_on
 from apps.identity.models import Principal
 from apps.ledger.redaction import Mask
-from apps.sources.models import SourceVersion
 
 
 class Call(Scoped):
@@ -35,6 +35,7 @@ class Call(Scoped):
     acted_for = models.ForeignKey(Principal, models.PROTECT, null=True, related_name="+")
     via = models.TextField(choices=Surface)
     token_id = models.UUIDField(null=True)
+    acted_as = models.TextField(null=True, help_text="Who the outside system takes the caller to be.")
     tool = models.TextField()
     connector_id = models.UUIDField(null=True)
     sensitivity = models.SmallIntegerField(choices=Sensitivity)
@@ -42,6 +43,8 @@ class Call(Scoped):
     request_hash = models.TextField(help_text="Of the tool's name and the arguments.")
     fingerprint = models.TextField(help_text="Of the tool's definition, its address and the arguments.")
     traceparent = models.TextField()
+    evidence = ArrayField(models.UUIDField(), default=list, help_text="The source versions that its caller named.")
+    evidence_at = models.DateTimeField(default=timezone.now, help_text="It relies on what its caller had by this time.")
     policy = models.ForeignKey(ApprovalPolicy, models.SET_NULL, null=True, related_name="+", db_index=False)
     idempotency_key = models.TextField(null=True)
     approval = models.OneToOneField(Approval, models.PROTECT, null=True, related_name="call")
@@ -98,24 +101,27 @@ class Call(Scoped):
         alone = Q(workspace__kind=Workspace.Kind.PERSONAL) & ~another
         return Q(approval__in=requests) | alone | (another & (overseen | _unattended_under(actor)))
 
+    @property
+    def origin(self) -> Origin:
+        return Origin(
+            self.principal_id,
+            self.acted_for_id,
+            self.connector_id,
+            self.acted_as,
+            self.sensitivity,
+            self.source_versions,
+        )
+
     def result_for(self, actor: Actor) -> Any:
         """With the fields masked that are masked for the actor now."""
-        fields = masked_on(actor, self.connector_id) if self.result and self.connector_id else None
-        return releasing.masked(self.result, Mask(fields)) if fields else self.result
+        fields = Viewer(actor, [self.origin]).masked_fields(self.origin) if self.result else None
+        if not fields:
+            return self.result
+        return releasing.masked(self.result, Mask(fields)) if self.connector_id else Mask(fields).fields(self.result)
 
     def outcome_is_open_to(self, actor: Actor) -> bool:
-        """For a `readable` call. What a connector returned is for those who are its readers now."""
-        if self.connector_id is None:
-            return actor.principal.id in (self.principal_id, self.acted_for_id)
-        connector = Connector.objects.filter(Connector.readable(actor), pk=self.connector_id).first()
-        if connector is None or self.sensitivity > actor.clearance:
-            return False
-        # Fetched with that person's account, or filtered or masked for them, so theirs alone.
-        personal = connector.is_personal or connector.kind.has_documents or masked_on(actor, connector.pk)
-        if personal and actor.owner.id != (self.acted_for_id or self.principal_id):
-            return False
-        cited = SourceVersion.objects.visible_to(actor).filter(pk__in=self.source_versions)
-        return cited.count() == len(self.source_versions)
+        """For a `readable` call."""
+        return Viewer(actor, [self.origin]).may_see(self.origin)
 
 
 def _of_readable_connector(actor: Actor) -> Q:

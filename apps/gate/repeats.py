@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from apps.core import jsontext, sql
 from apps.core.errors import Conflict, Denied, from_problem
+from apps.core.registry import Evidence
 from apps.gate import drafts
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.models import Call
@@ -21,13 +22,15 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         acted_for_id=actor.acting_for.id if actor.acting_for else None,
         via=actor.via,
         token_id=actor.token_id,
+        acted_as=attempt.acted_as,
         tool=tool.name,
         connector_id=tool.connector_id,
-        sensitivity=attempt.sensitivity,
+        sensitivity=max(attempt.sensitivity, fields.pop("sensitivity", None) or 0),
         arguments=request.arguments,
         request_hash=_request_hash(attempt),
         fingerprint=drafts.binding_of(tool, request.arguments),
         traceparent=tracing.current().traceparent,
+        evidence=attempt.named_evidence,
         idempotency_key=request.idempotency_key,
         status=status,
         **fields,
@@ -53,14 +56,15 @@ def replay_any(attempt: Attempt) -> Done | Held | None:
 
 def replay(attempt: Attempt, first: Call) -> Done | Held:
     """Call it outside a transaction, so that its event stays when it raises the first call's error."""
-    if first.request_hash != _request_hash(attempt):
-        conflict = Conflict("This idempotency key was used for a different call.")
+    if conflict := _difference(attempt, first):
         attempt.denied(conflict).record(if_policy_unchanged=True)
         raise conflict
-    event = attempt.entry("repeated", {"status": first.status})
+    withheld = first.finished_at and not first.outcome_is_open_to(attempt.actor)
+    drawn = None if withheld else Evidence(source_versions=first.source_versions, sensitivity=first.sensitivity)
+    event = attempt.entry("repeated", {"status": first.status}, drawn)
     event.call_id = first.pk
     event.record(if_policy_unchanged=True)
-    if first.finished_at and not first.outcome_is_open_to(attempt.actor):
+    if withheld:
         raise Denied("You may no longer see what this call returned.", call_id=str(first.pk))
     first.result = first.result_for(attempt.actor)
     return answer(first)
@@ -80,6 +84,14 @@ def as_held(call: Call) -> Held:
         return Held(call.pk, None, None, "It needs no approval, and has not finished yet.", call.status)
     reason = f"{approval.reason} {approval.shortage}" if approval.shortage else approval.reason
     return Held(call.pk, approval.pk, approval.url, reason, call.status)
+
+
+def _difference(attempt: Attempt, first: Call) -> Conflict | None:
+    if first.request_hash != _request_hash(attempt):
+        return Conflict("This idempotency key was used for a different call.")
+    if not set(first.evidence).issuperset(attempt.named_evidence):
+        return Conflict("The same call was made already, and is bound to other evidence.", call_id=str(first.pk))
+    return None
 
 
 def _request_hash(attempt: Attempt) -> str:

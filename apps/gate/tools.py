@@ -80,6 +80,7 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
     ).drawn_from(
         Evidence(
             {"status": call.status, "result_shown": result is not None},
+            source_versions=call.source_versions if result else (),
             sensitivity=call.sensitivity if result else None,
         )
     )

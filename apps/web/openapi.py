@@ -28,6 +28,7 @@ PROBLEM = {
     },
 }
 IDEMPOTENCY_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": 255}}
+EVIDENCE = {"name": "Cortex-Evidence", "in": "header", "schema": {"type": "string"}}
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
@@ -63,7 +64,9 @@ def _build() -> dict[str, Any]:
 
     paths = dict(tool_api.api.get_openapi_schema(path_prefix=TOOLS)["paths"])
     any_tool = paths[f"{TOOLS}{{name}}"]["post"]
-    any_tool |= exchange(dict[str, Any], dict[str, Any]) | {"parameters": [*any_tool["parameters"], IDEMPOTENCY_KEY]}
+    any_tool |= exchange(dict[str, Any], dict[str, Any]) | {
+        "parameters": [*any_tool["parameters"], IDEMPOTENCY_KEY, EVIDENCE]
+    }
     for name, tool in BUILTINS.items():
         operation = {"operationId": name, "tags": ["tools"], "summary": tool.definition["description"]}
         operation |= exchange(tool.input_model, tool.output_model) | {"parameters": [IDEMPOTENCY_KEY]}

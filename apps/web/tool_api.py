@@ -35,7 +35,10 @@ async def list_tools(request: HttpRequest) -> HttpResponse:
 async def call_tool(request: HttpRequest, name: str) -> HttpResponse:
     actor = await _actor(request)
     arguments = jsontext.parse_request(request.read(jsontext.MAX_BODY_BYTES + 1) or b"{}")
-    call = Request(name, arguments, request.headers.get("Idempotency-Key"), request.headers.get("traceparent"))
+    header = request.headers.get
+    call = Request(
+        name, arguments, header("Idempotency-Key"), header("traceparent"), evidence=header("Cortex-Evidence")
+    )
     outcome = await calling.acall(actor, call)
     response = json_response(asdict(outcome), 202) if isinstance(outcome, Held) else json_response(outcome.result)
     response["Cortex-Call-Id"] = str(outcome.call_id)

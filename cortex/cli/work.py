@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @click.option("--as", "name", metavar="NAME", required=True, help="The principal whose rights count.")
 @click.option("--idempotency-key", metavar="KEY", help="A repeat with the same key returns the first call.")
+@click.option("--evidence", metavar="VERSION_ID", multiple=True, help="A held call lapses if this version is replaced.")
 @frame.on_instance
-def call(tool: str, arguments: str, name: str, idempotency_key: str | None) -> None:
+def call(tool: str, arguments: str, name: str, idempotency_key: str | None, evidence: tuple[str, ...]) -> None:
     """Call a tool through the gate. Give - to read the JSON from standard input."""
     from apps.core import jsontext
     from apps.core.actor import Surface
@@ -33,7 +34,7 @@ def call(tool: str, arguments: str, name: str, idempotency_key: str | None) -> N
     body = sys.stdin.buffer.read(jsontext.MAX_BODY_BYTES + 1) if arguments == "-" else os.fsencode(arguments)
     principal = frame.find(Principal, name)
     actor = actors.load(principal.workspace_id, principal.pk, Surface.OPERATOR)
-    outcome = calling.call(actor, tool, jsontext.parse_request(body), idempotency_key)
+    outcome = calling.call(actor, tool, jsontext.parse_request(body), idempotency_key, ",".join(evidence))
     answer = asdict(outcome) if isinstance(outcome, Held) else outcome.result
     click.echo(frame.as_json(answer))
     if answer.get("isError"):

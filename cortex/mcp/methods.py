@@ -98,7 +98,8 @@ async def _call(caller: Caller, params: dict[str, Any], stateless: bool) -> dict
         _check_mirrored_arguments(tool, arguments, headers)
     key = next((meta[key] for key in meta if _IDEMPOTENCY_KEY.search(key)), headers.get("idempotency-key"))
     traceparent = str(meta.get("traceparent") or headers.get("traceparent", ""))
-    request = Request(name, {} if arguments is None else arguments, key, traceparent)
+    evidence = meta.get("evidence", headers.get("cortex-evidence"))
+    request = Request(name, {} if arguments is None else arguments, key, traceparent, evidence=evidence)
     refusal = None
     if caller.toolset and not caller.toolset.serves(name):
         refusal = NotFound(f"The toolset {caller.toolset} has no tool named {name[:100]!r}.")

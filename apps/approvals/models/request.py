@@ -15,6 +15,7 @@ from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField, TextListField
 from apps.core.models import ALL, NOTHING, Scoped
 from apps.identity.models import Principal
+from apps.sources.models import SourceVersion
 
 
 class Need(TypedDict):
@@ -45,6 +46,7 @@ class Approval(Scoped):
     definition = ExactJSONField()
     arguments = ExactJSONField()
     fingerprint = models.TextField(help_text="Of the tool's definition, its address and the arguments.")
+    evidence = ArrayField(models.UUIDField(), default=list, help_text="The source versions that the caller named.")
     connector = models.ForeignKey(Connector, models.SET_NULL, null=True, related_name="+")
     sensitivity = models.SmallIntegerField(choices=Sensitivity)
     reason = models.TextField("why it was held")
@@ -93,6 +95,11 @@ class Approval(Scoped):
     @property
     def owner_id(self) -> UUID:
         return self.acted_for_id or self.requester_id
+
+    def evidence_is_open_to(self, actor: Actor) -> bool:
+        """Nobody approves without being able to read what is named."""
+        readable = SourceVersion.objects.visible_to(actor).filter(pk__in=self.evidence) if self.evidence else None
+        return readable is None or readable.count() == len(self.evidence)
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:

@@ -1,0 +1,65 @@
+"""Who may see what a call returned. The ledger, stored calls and the facts shown to approvers all ask here."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from uuid import UUID
+
+from apps.connectors.credentials import PERSONAL
+from apps.connectors.models import Connector
+from apps.core.actor import Actor
+from apps.sources import masking
+from apps.sources.models import SourceVersion
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """For whom a result was fetched, and from where."""
+
+    principal_id: UUID
+    acted_for_id: UUID | None
+    connector_id: UUID | None
+    acted_as: str | None
+    sensitivity: int
+    source_versions: Collection[UUID] = ()
+
+
+class Viewer:
+    """An actor's present rights to some results. Whether they may know of the call at all is asked elsewhere."""
+
+    def __init__(self, actor: Actor, origins: Collection[Origin]) -> None:
+        self._actor = actor
+        cited = SourceVersion.objects.visible_to(actor).filter(
+            pk__in={version for origin in origins for version in origin.source_versions}
+        )
+        self._connector_of_version = dict(cited.order_by().values_list("pk", "source__connector"))
+        self._connectors = Connector.readable_by(actor).in_bulk({origin.connector_id for origin in origins} - {None})
+        self._masks: dict[UUID, frozenset[str]] = {}
+
+    def made(self, origin: Origin) -> bool:
+        return self._actor.principal.id in (origin.principal_id, origin.acted_for_id)
+
+    def reads_all_behind(self, origin: Origin) -> bool:
+        return (
+            (origin.connector_id is None or origin.connector_id in self._connectors)
+            and origin.sensitivity <= self._actor.clearance
+            and all(version in self._connector_of_version for version in origin.source_versions)
+        )
+
+    def may_see(self, origin: Origin) -> bool:
+        return self.reads_all_behind(origin) and (self.made(origin) or not self._is_tailored(origin))
+
+    def masked_fields(self, origin: Origin) -> frozenset[str]:
+        """What is masked for the actor now, wherever the result came from."""
+        behind = [origin.connector_id, *map(self._connector_of_version.get, origin.source_versions)]
+        connector_ids = {pk for pk in behind if pk}
+        for pk in connector_ids - self._masks.keys():
+            self._masks[pk] = masking.fields_for(self._actor, pk)
+        return frozenset[str]().union(*(self._masks[pk] for pk in connector_ids))
+
+    def _is_tailored(self, origin: Origin) -> bool:
+        """Fetched with the caller's own account, filtered by their rights, or masked otherwise than for the actor."""
+        if origin.connector_id is None:
+            return True
+        connector = self._connectors[origin.connector_id]
+        own_account = connector.is_personal or (origin.acted_as or "").startswith(PERSONAL)
+        return own_account or connector.kind.has_documents or bool(self.masked_fields(origin))

@@ -1,0 +1,64 @@
+"""A request's evidence, as one of its readers may know of it."""
+
+from typing import Literal
+from uuid import UUID
+
+import pydantic
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+
+from apps.approvals.models import Approval
+from apps.core.actor import Actor
+from apps.sources import reliance
+from apps.sources.citations import Citation, cite
+from apps.sources.models import Source, SourceVersion
+
+MOST_INFERRED = 20
+
+
+class Exhibit(pydantic.BaseModel):
+    version_id: UUID
+    named: bool = pydantic.Field(description="The caller named it. Otherwise the caller had been given it lately.")
+    state: Literal["current", "changed", "removed", "quarantined"]
+    citation: Citation
+
+
+class Exhibits(pydantic.BaseModel):
+    items: list[Exhibit] = pydantic.Field(description="What is named, then what is no longer current, then the rest.")
+    not_listed: int = pydantic.Field(description="How many more of them you may read.")
+    has_unreadable: bool
+
+    @property
+    def has_changed(self) -> bool:
+        return any(item.state != "current" for item in self.items)
+
+
+def shown_to(actor: Actor, approval: Approval, given: QuerySet[SourceVersion]) -> Exhibits:
+    """`given` are the versions that the requester had been given."""
+    quarantined = reliance.quarantined_versions(actor.workspace_id)
+    may_know = Source.readable(actor, "source__", even_in_quarantine=True)
+    named, inferred = SourceVersion.objects.filter(pk__in=approval.evidence), given.exclude(pk__in=approval.evidence)
+
+    def listed(versions: QuerySet[SourceVersion]) -> QuerySet[SourceVersion]:
+        rows = versions.filter(may_know).select_related("source__connector", "source__ruling").defer("text")
+        flagged = [ExpressionWrapper(Q(pk__in=quarantined), BooleanField()).desc()] if quarantined else []
+        return rows.order_by(*flagged, "valid_until", "source__external_id", "number")
+
+    first, rest = list(listed(named)), list(listed(inferred)[:MOST_INFERRED])
+    readable = inferred.filter(may_know).count() if len(rest) == MOST_INFERRED else len(rest)
+    return Exhibits(
+        items=[
+            Exhibit(
+                version_id=version.pk,
+                named=version in first,
+                state="quarantined" if version.pk in quarantined else _state(version),
+                citation=cite(version.source, version, 0, 0),
+            )
+            for version in [*first, *rest]
+        ],
+        not_listed=readable - len(rest),
+        has_unreadable=len(first) < len(approval.evidence) or readable < inferred.count(),
+    )
+
+
+def _state(version: SourceVersion) -> Literal["current", "changed", "removed"]:
+    return "removed" if version.source.removed_at else "changed" if version.valid_until else "current"
