@@ -56,6 +56,7 @@ def _check_home(home: Home) -> Iterator[Finding]:
 
 
 def _check_processes(home: Home) -> Iterator[Finding]:
+    from apps.adapters.formats import ocr
     from apps.core import heartbeats
     from apps.llm import embeddings
 
@@ -75,6 +76,8 @@ def _check_processes(home: Home) -> Iterator[Finding]:
         "The embedding model is not downloaded, so search matches keywords only. A sync gets it from huggingface.co.",
         "warning",
     )
+    lacking = f"OCR is not installed, so scanned PDFs are not read. To read them: pip install '{ocr.EXTRA}'"
+    yield Finding("ok", "OCR is installed, so scanned PDFs are read." if ocr.is_installed() else lacking)
 
 
 def _check_database() -> Iterator[Finding]:

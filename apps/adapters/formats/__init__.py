@@ -1,40 +1,44 @@
 """Turns a file's bytes into a document."""
 
-import re
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-import charset_normalizer
+from apps.adapters.formats import catalog, isolation, ocr
+from apps.core.errors import TooLarge
 
-from apps.adapters.formats import markdown
-from apps.connectors.kinds import Document
-from apps.core.errors import Invalid, TooLarge
+if TYPE_CHECKING:
+    from apps.connectors.kinds import Document
 
 LARGEST_FILE = 50 * 1024 * 1024
-TYPES = {".md": "markdown", ".markdown": "markdown", ".txt": "text", ".text": "text"}
+REVISION = 2
+"""Raise it when a reader's results change, and every file is read again."""
 
 
 def is_supported(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in TYPES
+    return catalog.format_of(name) is not None
 
 
 def edition() -> str:
     """Changes when the same bytes might now give another result."""
-    return "1"
+    return f"{REVISION}+ocr" if ocr.is_installed() else str(REVISION)
 
 
-def extract(name: str, content: bytes, encoding: str = "") -> Document:
+def extract(name: str, content: bytes, encoding: str = "") -> "Document":
     """Without its `uri`. `encoding` is for text that is not Unicode. Raises `Invalid`, `TooLarge` or `Timeout`."""
-    path = PurePosixPath(name)
-    if not is_supported(name):
-        raise Invalid("Cortex does not read files of this type.")
+    # Imported here because the parsers' process imports this package too, and has no Django.
+    from apps.connectors.kinds import Document, Place, SourceKind
+
     if len(content) > LARGEST_FILE:
         raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
-    isolation = ["utf_8", "utf_16", "utf_32", encoding or "cp1252"]
-    if (decoded := charset_normalizer.from_bytes(content, cp_isolation=isolation).best()) is None:
-        raise Invalid("It is not text.")
-    text = re.sub(r"\r\n?", "\n", str(decoded)).strip()
-    if not text:
-        raise Invalid("It is empty.")
-    document_type = TYPES[path.suffix.lower()]
-    title, text = markdown.read(text) if document_type == "markdown" else ("", text)
-    return Document(" ".join(title.split()) or path.stem, text, "", document_type=document_type)
+    form = catalog.identify(name, content)
+    draft = (isolation.read if form.is_isolated else catalog.read)(name, content, encoding)
+    return Document(
+        title=draft.title or PurePosixPath(name).stem,
+        text=draft.text,
+        uri="",
+        places=[Place(*place) for place in draft.places],
+        kind=SourceKind.MESSAGE if form.document_type == "email" else SourceKind.DOCUMENT,
+        document_type=form.document_type,
+        schema_hash=draft.schema_hash,
+        gaps=draft.gaps_in_words,
+    )
