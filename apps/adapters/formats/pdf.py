@@ -70,7 +70,7 @@ def _large_opening(layer: pdfium.PdfTextPage) -> str:
         return ""
     boxes = [layer.get_charbox(index, loose=True) for index in range(min(layer.count_chars(), 1000))]
     heights = [top - bottom for _, bottom, _, top in boxes]
-    return one_line(line.translate(_CLEANED)) if median(heights[: len(line)]) > 1.2 * median(heights) else ""
+    return one_line(line.translate(_CLEANED)) if median(heights[: len(line)]) > 1.4 * median(heights) else ""
 
 
 def _is_scan(page: pdfium.PdfPage, text: str) -> bool:
