@@ -1,4 +1,4 @@
-from apps.adapters import files, kept, mcp, openapi, scheduling
+from apps.adapters import files, kept, mcp, openapi, scheduling, warehouses
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import on_address_set
 from apps.ledger import changes
@@ -14,4 +14,5 @@ KINDS.update({kind.name: kind for kind in (files.KIND, mcp.KIND, openapi.KIND)})
 KINDS[kept.ARTIFACTS.name] = kept.ARTIFACTS
 changes.guards.append(kept.reserve_name)
 artifacts.on_kept.append(scheduling.follow_new_text)
+KINDS.update(warehouses.KINDS)
 on_address_set.append(scheduling.follow_new_address)

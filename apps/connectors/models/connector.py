@@ -12,6 +12,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.connectors import passwords
 from apps.connectors.kinds import KINDS, Config, Kind, Link, OAuthClient
 from apps.core import jsontext, outbound
 from apps.core.actor import MANAGERS, Actor, Sensitivity
@@ -84,7 +85,7 @@ class Connector(NamedRecord):
         null=True,
         blank=True,
         related_name="+",
-        help_text="The API key, or the OAuth client's secret. Changing where it is sent unbinds it.",
+        help_text="The API key, the password or the OAuth client's secret. Changing where it is sent unbinds it.",
     )
     secrets_in_use = models.ManyToManyField(Secret, through="SecretUse", related_name="connectors", editable=False)
     readers = AudienceListField(help_text="Who may read its documents and see what its tools return.")
@@ -224,10 +225,15 @@ class Connector(NamedRecord):
             settings = self.settings
         except pydantic.ValidationError as error:
             raise Invalid.from_fields({"config": messages_by_field(error)}) from None
+        password = ""
+        if isinstance(settings, passwords.MayHoldPassword) and actor.is_operator:
+            settings, password = settings.without_password()
         self.config = settings.stored
         self._choose_auth_mode(before)
         self._check_oauth()
         self._move(actor, before)
+        if password:
+            self.secret, self.auth_mode = passwords.keep(actor, self.pk, self.name, password), self.AuthMode.API_KEY
         if exposed := settings.credentials_in_clear:
             raise Invalid.from_fields({"config": dict.fromkeys(exposed, IN_CLEAR)})
         if self.secret:

@@ -1,0 +1,28 @@
+"""Moves a password that the operator wrote in a connector's URL into a secret, before anything is stored."""
+
+from typing import Protocol, Self, runtime_checkable
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+
+from apps.core.actor import Actor
+from apps.core.models import Secret
+from apps.ledger import changes
+
+
+@runtime_checkable
+class MayHoldPassword(Protocol):
+    def without_password(self) -> tuple[Self, str]: ...
+
+
+def keep(actor: Actor, connector_id: UUID, connector_name: str, password: str) -> Secret:
+    name = f"{connector_name}-password"
+    secret = Secret.objects.filter(workspace=actor.workspace_id, name=name).first()
+    if secret and secret.connectors.exclude(pk=connector_id).exists():
+        raise ValidationError({"secret": f"The password in the URL would replace {name}, which is in use elsewhere."})
+    if secret is None or secret.reveal() != password:
+        secret = secret or Secret(name=name)
+        secret.set_value(password)
+        changes.save(actor, secret)
+    Secret.objects.filter(pk=secret.pk).update(address="")  # it was given for this address, wherever it went before
+    return secret
