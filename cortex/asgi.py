@@ -104,4 +104,4 @@ async def _live_and_die(receive: Any, send: Any) -> None:
 
 def _load_embedding_model() -> None:
     with suppress(embeddings.ModelUnavailable):
-        embeddings.embed([""])
+        embeddings.embed_query("ready")

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 import django_stubs_ext
+import Stemmer
 from django.core.exceptions import ImproperlyConfigured
 
 import cortex.celery  # noqa: F401 - wherever Django runs, jobs are sent through this application
@@ -33,6 +34,15 @@ CORTEX_REDIS_URL = os.environ.get("CORTEX_REDIS_URL") or Valkey(_home).url
 CORTEX_HOME = _home.path
 CORTEX_SEALS = _home.folder("seals")
 CORTEX_MODELS = cache_folder() / "models"
+CORTEX_INDEX = _home.folder("index")
+CORTEX_SEARCH_LANGUAGE = (os.environ.get("CORTEX_SEARCH_LANGUAGE") or "english").strip().lower()
+if CORTEX_SEARCH_LANGUAGE not in Stemmer.algorithms():
+    raise ImproperlyConfigured(f"CORTEX_SEARCH_LANGUAGE must be one of: {', '.join(Stemmer.algorithms())}.")
+CORTEX_EMBEDDING_URL = os.environ.get("CORTEX_EMBEDDING_URL", "").rstrip("/").removesuffix("/embeddings")
+if CORTEX_EMBEDDING_URL and not os.environ.get("CORTEX_EMBEDDING_MODEL"):
+    raise ImproperlyConfigured("With CORTEX_EMBEDDING_URL, set CORTEX_EMBEDDING_MODEL to the name of its model.")
+CORTEX_EMBEDDING_MODEL = os.environ.get("CORTEX_EMBEDDING_MODEL") or "Xenova/all-MiniLM-L6-v2"
+CORTEX_EMBEDDING_KEY = os.environ.get("CORTEX_EMBEDDING_KEY", "")
 CORTEX_SECRETS_KEY = bytes.fromhex(_home.key("secrets"))
 CORTEX_SEAL_KEY = bytes.fromhex(_home.key("seals"))
 CORTEX_STAMP_KEY = bytes.fromhex(_home.key("stamps"))
@@ -42,6 +52,8 @@ CORTEX_CHAT_HOSTS = [host.lower() for host in _list("CORTEX_CHAT_HOSTS")]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# A search multiplies small matrices, for which threads cost more than they give.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 _base = urlsplit(CORTEX_BASE_URL)
 SECRET_KEY = _home.key("django")

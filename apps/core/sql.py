@@ -18,11 +18,11 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 Rows = list[tuple[Any, ...]]
 
 
-def query(statement: str, parameters: Parameters = ()) -> Rows:
+def query(statement: str, parameters: Parameters = (), *, binary: bool = False) -> Rows:
     """Runs on Django's connection, so inside the caller's transaction."""
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        cursor.execute(statement, parameters)
+        cursor.execute(statement, parameters, binary=binary)
         return cursor.fetchall() if cursor.description else []
 
 

@@ -1,75 +1,39 @@
-"""The local embedding model. It is downloaded once, by a sync, and never by a search."""
+"""Text as vectors, from the model that the operator chose."""
 
-import logging
-import threading
-import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
 from django.conf import settings
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from fastembed import TextEmbedding
+from apps.llm import local_embedder, remote_embedder
+from apps.llm.errors import ModelUnavailable
 
-logger = logging.getLogger(__name__)
+__all__ = ["ModelUnavailable", "embed_passages", "embed_query", "is_ready", "model"]
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
-DIMENSIONS = 384
-BATCH = 8
-DOWNLOAD_RETRY_SECONDS = 300
-
-_lock = threading.Lock()
-_model: "TextEmbedding | None" = None
-_next_download = 0.0
+Vectors = NDArray[np.float32]
 
 
-class ModelUnavailable(Exception):
-    pass
+def model() -> str:
+    """Vectors are compared only with those made under the same name. Two servers may call different models alike."""
+    return " at ".join(filter(None, [settings.CORTEX_EMBEDDING_MODEL, settings.CORTEX_EMBEDDING_URL]))
 
 
-def embed(texts: Sequence[str], *, may_download: bool = False) -> list[list[float]]:
-    """Vectors of length one, in the order of the texts."""
-    model = _model or _load(may_download)
-    # A batch is padded to its longest text, so texts of like length go together.
-    order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
-    vectors = dict(zip(order, model.embed([texts[place] for place in order], batch_size=BATCH), strict=True))
-    return [vectors[place].tolist() for place in range(len(texts))]
+def is_ready() -> bool:
+    return bool(settings.CORTEX_EMBEDDING_URL) or local_embedder.is_downloaded()
 
 
-def is_downloaded() -> bool:
-    return _download_mark().exists()
+def embed_passages(texts: Sequence[str]) -> Vectors:
+    """One row of length one for each text. May download the model."""
+    embedder = remote_embedder if settings.CORTEX_EMBEDDING_URL else local_embedder
+    return _of_length_one(embedder.embed_passages(texts))
 
 
-def _download_mark() -> Path:
-    return settings.CORTEX_MODELS / f"{MODEL.replace('/', '--')}.ready"
+def embed_query(text: str) -> Vectors:
+    """Answers or gives up quickly."""
+    embedder = remote_embedder if settings.CORTEX_EMBEDDING_URL else local_embedder
+    return _of_length_one(embedder.embed_query(text))
 
 
-def _load(may_download: bool) -> "TextEmbedding":
-    global _model, _next_download
-    downloaded = _download_mark()
-    with _lock:
-        if _model is None:
-            if not downloaded.exists() and (not may_download or time.monotonic() < _next_download):
-                raise ModelUnavailable
-            try:
-                _model = _open(offline=downloaded.exists(), threads=None if may_download else 1)
-            except Exception as error:
-                logger.warning("The embedding model %s cannot be had: %s", MODEL, error)
-                downloaded.unlink(missing_ok=True)
-                _next_download = time.monotonic() + DOWNLOAD_RETRY_SECONDS
-                raise ModelUnavailable from error
-            downloaded.touch()
-        return _model
-
-
-def _open(offline: bool, threads: int | None) -> "TextEmbedding":
-    """A process that only embeds queries takes one thread, since idle ones spin and slow its other calls."""
-    from fastembed import TextEmbedding
-    from fastembed.common.model_description import ModelSource, PoolingType
-
-    if not any(known["model"] == MODEL for known in TextEmbedding.list_supported_models()):
-        TextEmbedding.add_custom_model(
-            MODEL, PoolingType.MEAN, True, ModelSource(hf=MODEL), DIMENSIONS, "onnx/model_quantized.onnx"
-        )
-    return TextEmbedding(MODEL, cache_dir=str(settings.CORTEX_MODELS), threads=threads, local_files_only=offline)
+def _of_length_one(vectors: Vectors) -> Vectors:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))

@@ -1,29 +1,41 @@
-from django.contrib.postgres.fields import ArrayField
-from django.contrib.postgres.indexes import GinIndex
-from django.db import models
-from django.db.models import Q
-from pgvector.django import SparseVectorField, VectorField
+from uuid import uuid4
 
-from apps.llm import embeddings
-from apps.sources.models import Source, SourceVersion
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from pgvector.django import HalfVectorField
+
+from apps.connectors.models import Connector
+from apps.sources.models import Source
 
 
 class Chunk(models.Model):
     """A passage of a source's current version. Who may read it is always asked of the source."""
 
-    source = models.ForeignKey(Source, models.CASCADE, related_name="+")
-    version = models.ForeignKey(SourceVersion, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False)
+    source = models.ForeignKey(Source, models.CASCADE, related_name="+", db_constraint=False)
+    version_id = models.UUIDField()
     start = models.PositiveIntegerField()
     text = models.TextField()
-    terms = ArrayField(models.IntegerField())
-    weights = SparseVectorField(help_text="Saturated term frequencies: their product with a query's IDF is BM25.")
-    embedding = VectorField(dimensions=embeddings.DIMENSIONS, null=True)
-    embedded_by = models.TextField(
-        default="", db_default="", help_text="Vectors of different models are never compared."
-    )
+    terms = models.BinaryField(help_text="As `apps.search.terms.of` gives them.")
+    digest = models.UUIDField(help_text="Of the text that is embedded.")
 
-    class Meta:
-        indexes = [
-            GinIndex(fields=["terms"], name="chunk_by_term"),
-            models.Index(fields=["id"], name="chunk_unembedded", condition=~Q(embedded_by=embeddings.MODEL)),
-        ]
+
+class Embedding(models.Model):
+    """Kept by content, so a passage that comes again in a new version is not embedded again."""
+
+    pk = models.CompositePrimaryKey("connector", "digest")
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="+", db_constraint=False, db_index=False)
+    digest = models.UUIDField()
+    model = models.TextField()
+    vector = HalfVectorField()
+
+
+class Segment(models.Model):
+    """Chunks that are indexed together. When more is known of them, a new segment takes its place."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    connector = models.ForeignKey(Connector, models.CASCADE, related_name="+")
+    chunk_ids = ArrayField(models.BigIntegerField())
+    size = models.PositiveIntegerField()
+    language = models.TextField()
+    embedded_by = models.TextField(help_text="The model, once all its chunks have that model's vectors.")
+    has_holes = models.BooleanField(default=False, help_text="Some of its chunks have been deleted.")

@@ -1,44 +1,92 @@
-"""Words as BM25 counts them. A term's id is a hash of its stem, so no vocabulary is stored."""
+"""Words as BM25 counts them. A term is a hash of its stem, so no vocabulary is stored."""
 
 import re
 import threading
 import unicodedata
 import zlib
-from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 
+import numpy as np
 import Stemmer
+from django.conf import settings
+from numpy.typing import NDArray
 
-DIMENSIONS = 1_000_000_000
-K1, B = 1.2, 0.75
-# Chunks are cut to much the same size, so a constant serves, and a weight never needs computing again.
-USUAL_LENGTH = 90
+TERM = np.dtype("<u4")
+MOST_REMEMBERED = 40_000
+LONGEST_REMEMBERED = 40
 
-STOP_WORDS = frozenset(
+ENGLISH_STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how i if in into
     is it its me my of on or our should so such than that the their them then there these they this those to us
     was we were what when where which who why will with would you your""".split()  # noqa: SIM905
 )
-# Scripts that are written without spaces are matched character by character.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
-_ACCENT = re.compile(r"[\u0300-\u036f]")
-_stemmers = threading.local()
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese characters
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff"  # which `\w` leaves out
+WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
+_JOINED = re.compile(r"[a-z0-9]++(?:(?:[-_\u2010-\u2013]|(?<=[0-9])[./](?=[0-9]))[a-z0-9]++)*+")
+_THREE_DIGITS = re.compile(r"(?:[^0-9]*+[0-9]){3}")
+_DECIMAL = re.compile(r"[0-9]++(?:\.[0-9]++)?")
 
 
-def words(text: str) -> list[str]:
-    folded = text.casefold()
-    if not folded.isascii():
-        folded = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", folded)))
-    return [word for word in _WORD.findall(folded) if word not in STOP_WORDS]
+class _Analyser(dict[str, bytes]):
+    """The terms of each run of characters between spaces. Most runs recur, so most cost one lookup."""
+
+    def __init__(self, language: str) -> None:
+        self._stemmer, self._stemming = Stemmer.Stemmer(language, 0), threading.Lock()
+        self._stop_words = ENGLISH_STOP_WORDS if language == "english" else frozenset()
+
+    def __missing__(self, run: str) -> bytes:
+        folded = _folded(run)
+        terms = b"".join(map(_hashed, [*self._stems(folded), *_identifiers(folded)]))
+        if len(self) >= MOST_REMEMBERED:
+            self.clear()
+        if len(run) <= LONGEST_REMEMBERED:
+            self[run] = terms
+        return terms
+
+    def _stems(self, folded: str) -> Iterator[str]:
+        for found in WORD.finditer(folded):
+            word = found[0]
+            if found["unspaced"]:
+                yield from word
+                yield from (word[place : place + 2] for place in range(len(word) - 1))
+            elif word not in self._stop_words:
+                with self._stemming:
+                    stem = self._stemmer.stemWord(word)
+                yield stem if stem.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", stem))
 
 
-def count(text: str) -> Counter[int]:
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english")
-    return Counter(zlib.crc32(stem.encode()) % DIMENSIONS + 1 for stem in _stemmers.english.stemWords(words(text)))
+def of(text: str) -> bytes:
+    """An array of `TERM`, with repeats."""
+    return b"".join(map(_analyser(settings.CORTEX_SEARCH_LANGUAGE).__getitem__, text.split()))
 
 
-def weights(counts: Counter[int]) -> str:
-    """As a pgvector `sparsevec`."""
-    damping = K1 * (1 - B + B * counts.total() / USUAL_LENGTH)
-    pairs = ",".join(f"{term}:{times / (times + damping):.4f}" for term, times in sorted(counts.items()))
-    return f"{{{pairs}}}/{DIMENSIONS}"
+def distinct(text: str) -> NDArray[np.uint32]:
+    return np.unique(np.frombuffer(of(text), TERM))
+
+
+def identifiers(text: str) -> NDArray[np.uint32]:
+    """Those of its terms that stand for a whole identifier, such as INV-20391."""
+    return np.frombuffer(b"".join(map(_hashed, _identifiers(_folded(text)))), TERM)
+
+
+@cache
+def _analyser(language: str) -> _Analyser:
+    return _Analyser(language)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _identifiers(folded: str) -> Iterator[str]:
+    for joined in _JOINED.findall(folded):
+        if _THREE_DIGITS.match(joined) and not _DECIMAL.fullmatch(joined):
+            # However it is punctuated, save that 1-234 is not 12-34.
+            yield "#" + "-".join(re.findall("[a-z]+|[0-9]+", joined))
+
+
+def _hashed(term: str) -> bytes:
+    return zlib.crc32(term.encode(errors="replace")).to_bytes(TERM.itemsize, "little")

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from django.db.models import Case, DurationField, F, Q, TextField, Value, When
+from django.db.models import Case, DurationField, Expression, ExpressionWrapper, F, Q, TextField, Value, When
 from django.db.models.functions import Coalesce, Now
 from django.db.models.lookups import GreaterThan, IsNull
 
@@ -24,7 +24,7 @@ def observed(source: Source) -> datetime | None:
 
 
 def sla(path: str = "") -> Coalesce:
-    by_cadence = Case(When(_is_synced(path), F(f"{path}connector__sync_every") * STALE_AFTER_SYNCS))
+    by_cadence = Case(When(_is_synced(path), _times(F(f"{path}connector__sync_every"), STALE_AFTER_SYNCS)))
     return Coalesce(Source.term("freshness_sla", path), by_cadence, output_field=DurationField())
 
 
@@ -33,11 +33,15 @@ def staleness(path: str = "") -> Case:
     observed, allowed = last_observed(path), sla(path)
     return Case(
         When(IsNull(observed + allowed, True), Value(Staleness.UNKNOWN)),
-        When(GreaterThan(Now(), observed + allowed * EXPIRED_AFTER_SLAS), Value(Staleness.EXPIRED)),
+        When(GreaterThan(Now(), observed + _times(allowed, EXPIRED_AFTER_SLAS)), Value(Staleness.EXPIRED)),
         When(GreaterThan(Now(), observed + allowed), Value(Staleness.STALE)),
         default=Value(Staleness.FRESH),
         output_field=TextField(),
     )
+
+
+def _times(length: F | Coalesce, factor: int) -> Expression:
+    return ExpressionWrapper(length * factor, DurationField())
 
 
 def _is_synced(path: str) -> Q:

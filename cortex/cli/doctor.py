@@ -71,7 +71,7 @@ def _check_processes(home: Home) -> Iterator[Finding]:
     else:
         yield Finding("warning", "Cortex is not running in this home. Start it with `cortex up`.")
     yield _expect(
-        embeddings.is_downloaded(),
+        embeddings.is_ready(),
         "The embedding model is downloaded.",
         "The embedding model is not downloaded, so search matches keywords only. A sync gets it from huggingface.co.",
         "warning",

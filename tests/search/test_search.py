@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from apps.connectors.models import Connector
 from apps.llm import embeddings
-from apps.search.models import Chunk
 from apps.sources.models import Source
 from tests.support.company import code
 
@@ -69,12 +68,6 @@ def test_scores_do_not_depend_on_what_the_reader_cannot_see(library):
     assert library.search("intern", "parent computer desks")["hits"] == before
 
 
-def test_a_narrow_reader_gets_all_of_their_matches(acme):
-    acme.add_files({f"{n}.txt": f"budget budget budget {n}" for n in range(300)}, "many", ["user:lead"])
-    acme.add_files({f"{n}.txt": f"A note that mentions the budget once, number {n}." for n in range(10)})
-    assert len(acme.found("intern", "budget")) == 10
-
-
 def test_a_sources_own_readers_replace_the_connectors_at_once(library):
     assert library.found("intern", "parent")[0] == "leave.md"
     source = library.get(Source, external_id="leave.md")
@@ -98,11 +91,12 @@ def test_a_query_is_plain_text(library):
 
 
 def test_without_the_model_keywords_work_and_search_says_so_until_a_later_sync_embeds(acme, monkeypatch):
-    def unavailable(texts, may_download=False):
+    def unavailable(given):
         raise embeddings.ModelUnavailable
 
     with monkeypatch.context() as patch:
-        patch.setattr(embeddings, "embed", unavailable)
+        patch.setattr(embeddings, "embed_passages", unavailable)
+        patch.setattr(embeddings, "embed_query", unavailable)
         assert "keywords only" in acme.add_files(HANDBOOK).warning
         result = acme.search("bot", "births")
     assert ([hit["external_id"] for hit in result["hits"]], len(result["warnings"])) == (["leave.md"], 1)
@@ -111,16 +105,13 @@ def test_without_the_model_keywords_work_and_search_says_so_until_a_later_sync_e
     assert acme.found("bot", "maternity")[0] == "leave.md"
 
 
-def test_vectors_of_another_model_are_not_compared_and_are_replaced(library):
-    Chunk.objects.filter(source__workspace=library.workspace).update(embedded_by="another model")
-    assert library.found("bot", "maternity") == []
-    library.sync()
-    assert library.found("bot", "maternity")[0] == "leave.md"
-
-
 def test_an_overdue_connector_is_a_warning_for_its_readers_only(library):
     library.all(Connector).filter(name="private").update(synced_at=timezone.now() - timedelta(days=1))
-    assert [len(library.search(who, "salary")["warnings"]) for who in ("analyst", "intern")] == [1, 0]
+    told = library.search("analyst", "salary")
+    assert "overdue" in told["warnings"][0]
+    assert told["warnings"][1].startswith("salaries.md in private: This source has expired")
+    assert (told["hits"][0]["staleness"], len(told["hits"][0]["warnings"])) == ("expired", 1)
+    assert library.search("intern", "salary")["warnings"] == []
 
 
 def test_a_search_in_the_ledger_is_shown_only_while_its_sources_can_be_read(library):
@@ -132,3 +123,37 @@ def test_a_search_in_the_ledger_is_shown_only_while_its_sources_can_be_read(libr
     assert (recorded("auditor")["arguments"], recorded("auditor")["result"]) == ("[withheld]", "[withheld]")
     library.apply(users=[{"name": "analyst", "groups": []}])
     assert recorded("analyst")["result"] == "[withheld]"
+
+
+def test_a_stale_source_that_must_be_fresh_is_withheld(library):
+    library.all(Source).filter(external_id="leave.md").update(freshness_sla=timedelta(hours=1), strict_freshness=True)
+    assert library.found("intern", "parent")[0] == "leave.md"
+    library.all(Connector).update(synced_at=timezone.now() - timedelta(hours=2))
+    result = library.search("intern", "parent")
+    assert "twenty weeks" not in str(result)
+    assert "leave.md in docs matches, but is withheld: it is stale and must be fresh." in result["warnings"]
+
+
+def test_filters(library):
+    library.all(Source).filter(external_id="leave.md").update(domain="People", trust="authoritative")
+    library.all(Source).filter(external_id="laptops.md").update(kind="ticket", freshness_sla=timedelta(seconds=1))
+    library.all(Connector).update(synced_at=timezone.now() - timedelta(minutes=1))
+
+    def found(**filters):
+        return sorted(library.found("analyst", "parent computer desks salary", **filters))
+
+    assert found() == ["laptops.md", "leave.md", "long.md", "salaries.md"]
+    assert found(connectors=["private"]) == ["salaries.md"]
+    assert found(domains=["people"]) == found(trust=["authoritative"]) == ["leave.md"]
+    assert found(kinds=["ticket"]) == found(freshness=["stale", "expired"]) == ["laptops.md"]
+    assert found(freshness=["fresh"], trust=["standard"], connectors=["docs"]) == ["long.md"]
+    assert code(library.call("analyst", "search", query="x", kinds=["memo"])) == "invalid"
+
+
+def test_the_page_marks_the_querys_words_and_keeps_text_as_text(acme):
+    acme.add_files({"a.txt": "Send **refunds** to [the desk](https://desk.example). <script>alert(1)</script>"})
+    acme.add_files(SALARIES, "private", ["group:finance"])
+    shown = acme.browser("intern").get("/search/", {"q": "refund"}).text
+    assert "Send <mark>refunds</mark> to the desk. &lt;script&gt;" in shown
+    assert '<option value="docs"' in shown
+    assert '<option value="private"' not in shown

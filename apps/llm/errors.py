@@ -1,0 +1,2 @@
+class ModelUnavailable(Exception):
+    """Its message is for the operator's log."""

@@ -1,0 +1,36 @@
+import time
+from contextlib import suppress
+from uuid import UUID
+
+from celery import shared_task
+
+from apps.core import jobs
+from apps.search import indexing, segment_files
+
+SLICE_SECONDS = 30
+
+
+class _SliceOver(Exception):
+    pass
+
+
+@shared_task
+def catch_up(connector_id: str) -> None:
+    """Works for a while and then queues again, so that syncs and other connectors get their turn."""
+    until = time.monotonic() + SLICE_SECONDS
+
+    def watch_the_clock(done: int, total: int) -> None:
+        if time.monotonic() > until:
+            jobs.wake("apps.search.tasks.catch_up", UUID(connector_id), "sync")
+            raise _SliceOver
+
+    with suppress(_SliceOver):
+        indexing.catch_up(UUID(connector_id), watch_the_clock)
+
+
+@jobs.sweep(every_seconds=60)
+def sweep_index() -> None:
+    """For what no sync is seeing to: a change of model or language, or a model that can be had again."""
+    for connector_id in indexing.behind():
+        jobs.wake("apps.search.tasks.catch_up", connector_id, "sync")
+    segment_files.prune()
