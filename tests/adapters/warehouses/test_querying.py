@@ -83,7 +83,7 @@ def test_the_row_cap_holds_and_is_flagged(warehouse, cap, truncated):
 
 
 def test_a_result_of_billions_of_rows_is_not_read(warehouse):
-    sql = "SELECT * FROM " + ", ".join(f"orders t{n}" for n in range(22))
+    sql = "SELECT /*+ NO_BNL() */ * FROM " + ", ".join(f"orders t{n}" for n in range(22))  # or MySQL joins all first
     result = querying.run(warehouse.link(row_cap=50), sql)
     assert (len(result.rows), result.truncated) == (50, True)
 
