@@ -46,7 +46,8 @@ def check_named(actor: Actor, named: Collection[UUID]) -> None:
     if not named:
         return
     readable = SourceVersion.objects.visible_to(actor).filter(pk__in=named)
-    holds = dict(readable.values_list("pk", Q(valid_until=None, source__problem="")))
+    rows = readable.values_list("pk", "valid_until", "source__problem")
+    holds = {pk: not (replaced or problem) for pk, replaced, problem in rows}
     if unknown := [pk for pk in named if pk not in holds]:
         raise Invalid(f"The evidence {unknown[0]} is not a source version that the caller may read.")
     if old := [pk for pk in named if not holds[pk]]:

@@ -64,7 +64,7 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
     call = _find(actor, arguments.call_id)
     approval = call.approval
     result, detail = call.result_for(actor), call.problem["detail"] if call.problem else None
-    if call.attempts and call.finished_at and not call.outcome_is_open_to(actor):
+    if (call.attempts or result) and call.finished_at and not call.outcome_is_open_to(actor):
         result, detail = None, "You may not see what this call returned."
     elif approval and approval.status == Approval.Status.PENDING:
         detail = approval.shortage or None

@@ -22,18 +22,29 @@ class Dependent:
     by: UUID | None = None
     acted_for: UUID | None = None
     status: str = ""
+    how: str = ""
     path: str = ""
     """Its page, if the asker may open it."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The versions whose impact is asked for."""
+
+    workspace_id: UUID
+    own: list[UUID]
+    versions: list[UUID]
+    """With all that was drawn from them."""
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
     title: str
-    find: Callable[[UUID, list[UUID]], QuerySet[Any]]
-    """The records of a workspace that relied on any of the versions. Their keys are UUIDs."""
+    find: Callable[[Subject], QuerySet[Any]]
+    """The records that relied on any of the versions. Their keys are UUIDs."""
     time_field: str
-    describe: Callable[[Actor, Sequence[Any], list[UUID]], list[Dependent]]
+    describe: Callable[[Actor, Sequence[Any], Subject], list[Dependent]]
     """A page of those records, in order, as the actor may know of them."""
 
 
@@ -44,14 +55,13 @@ def register(kind: Kind) -> None:
     KINDS[kind.name] = kind
 
 
-def with_descendants(workspace_id: UUID, version_ids: Collection[UUID]) -> list[UUID]:
-    """The versions, and those that were drawn from them, at any remove."""
+def subject(workspace_id: UUID, version_ids: Collection[UUID]) -> Subject:
     found, newest = set(version_ids), set(version_ids)
     generated = SourceVersion.objects.filter(workspace=workspace_id).exclude(drawn_from=[]).order_by()
     while newest:
         newest = set(generated.filter(drawn_from__overlap=list(newest)).values_list("pk", flat=True)) - found
         found |= newest
-    return list(found)
+    return Subject(workspace_id, list(version_ids), list(found))
 
 
 def versions_under(workspace_id: UUID, source_ids: Collection[UUID]) -> list[UUID]:
