@@ -1,0 +1,219 @@
+"""A FROM clause that grows as fields are asked of it. No table enters one without its row constraints."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from sqlglot import exp
+
+from apps.core.errors import Invalid
+from apps.metrics.planning import values
+from apps.metrics.planning.dialects import DIALECTS
+from apps.metrics.planning.queries import Caller
+from apps.metrics.planning.statements import Statement, where
+from apps.metrics.semantic import Prepared
+from apps.metrics.semantic import format as written
+from apps.metrics.semantic.formulas import Formula, printed
+from apps.metrics.semantic.members import Binding, Column, Dimension, Edge, Field, Rollup, Route, Rule, Table
+
+NEVER = "1 = 0"
+
+
+@dataclass(slots=True)
+class _Source:
+    table: Table
+    alias: str
+    columns: dict[str, None] = field(default_factory=dict)
+
+
+class Scope:
+    def __init__(self, statement: Statement, table: Table, time: Field | None = None, constrained: bool = True) -> None:
+        self.statement, self.table, self.time = statement, table, time
+        self.fans_out = False
+        """Whether a row of the table can appear more than once."""
+        self._constrained = constrained
+        self._sources: dict[Route, _Source] = {}
+        self._joins: list[tuple[_Source | str, str]] = []
+        self._rollups: dict[tuple[Route, Rollup], str] = {}
+        self._reveals = constrained
+        self._add((), table)
+
+    def formula(self, formula: Formula, route: Route = ()) -> str:
+        return formula.sql(self.statement.dialect.name, self.mentions(formula, route))
+
+    def mentions(self, formula: Formula, route: Route = ()) -> list[str]:
+        bindings = self.statement.model.bindings(formula, self._source(route).table)
+        return [self._binding(binding, route, formula.kind == "condition") for binding in bindings]
+
+    def key(self) -> list[str]:
+        revealed, self._reveals = self._reveals, False
+        parts = [self.formula(part) for part in self.table.key]
+        self._reveals = revealed
+        return parts
+
+    def value(self, field: Field, route: Route = ()) -> str:
+        """A time is in the model's zone, and whole."""
+        field = self._actual(field)
+        assert field.dimension
+        sql = self._raw(field.dimension, route + field.route)
+        return self._local(sql, field.dimension) if field.dimension.type == "time" else sql
+
+    def at_its_grain(self, field: Field, route: Route = ()) -> str:
+        dimension = self._actual(field).dimension
+        grain = field.grain or (dimension and dimension.spec.grain)
+        return self.statement.start_of(self.value(field, route), grain) if grain else self.value(field, route)
+
+    def clause(self) -> str:
+        """Call it last, once every column has been asked for."""
+        joins = [
+            f"\nLEFT JOIN {source if isinstance(source, str) else self._from(source)} ON {condition}"
+            for source, condition in self._joins
+        ]
+        return f"FROM {self._from(self._sources[()])}{''.join(joins)}"
+
+    def follow(self, route: Route) -> str:
+        return self._source(route).alias
+
+    def _actual(self, field: Field) -> Field:
+        if field.dimension:
+            return field
+        if self.time is None:
+            raise Invalid(f"{self.table.name} has no time dimension for metric_time to mean.")
+        return self.time
+
+    def _binding(self, binding: Binding, route: Route, in_condition: bool) -> str:
+        if isinstance(binding, Column):
+            source = self._source(route + binding.route)
+            name = self.statement.dialect.quote(binding.name) if binding.quoted else binding.name
+            source.columns[name] = None
+            self.statement.columns[source.table].add(binding.name)
+            if self._reveals and (sensitivity := source.table.sensitivity_of(binding.name)):
+                self.statement.reveals(f"{source.table.name}.{binding.name}", sensitivity)
+            return f"{source.alias}.{name}"
+        if isinstance(binding, Rollup):
+            return self._rollup(binding, route)
+        if in_condition or binding.grain or not binding.dimension:
+            return self.at_its_grain(binding, route)
+        return self._raw(binding.dimension, route + binding.route)
+
+    def _raw(self, dimension: Dimension, route: Route) -> str:
+        if self._reveals and dimension.spec.sensitivity != "public" and not dimension.formula.is_name:
+            self.statement.reveals(f"{dimension.table.name}.{dimension.spec.name}", dimension.sensitivity)
+        return self.formula(dimension.formula, route)
+
+    def _local(self, sql: str, dimension: Dimension) -> str:
+        dialect, zone = self.statement.dialect, self.statement.model.model.time_zone
+        if dimension.stored == "text":
+            sql = f"CAST({sql} AS {dialect.timestamp})"
+        stored = "UTC" if dimension.stored == "zoned" else dimension.spec.time_zone or zone
+        if dimension.stored == "date" or (stored == zone and (dimension.stored != "zoned" or dialect.name == "mysql")):
+            return sql
+        if dialect.name == "tsql" and {stored, zone} != {"UTC"}:
+            raise Invalid("SQL Server does not know time zones by these names. Convert the time in the dimension.")
+        self.statement.zones |= dict.fromkeys([stored, zone])
+        template = dialect.from_zoned if dimension.stored == "zoned" else dialect.between_zones
+        return template.format(x=sql, stored=stored, zone=zone)
+
+    def _source(self, route: Route) -> _Source:
+        if source := self._sources.get(route):
+            return source
+        edge = route[-1]
+        self._source(route[:-1])
+        source = self._add(route, edge.target)
+        revealed, self._reveals = self._reveals, False
+        self._joins.append((source, self._join_condition(edge, route)))
+        self._reveals = revealed
+        if edge.to_many:
+            self.fans_out = True
+        else:
+            self.statement.lookups[edge] = None
+        return source
+
+    def _add(self, route: Route, table: Table) -> _Source:
+        quote = self.statement.dialect.quote
+        alias = quote(table.name[:48])
+        if any(alias == source.alias for source in self._sources.values()):
+            alias = quote(f"{table.name[:48]}__{len(self._sources)}")
+        self.statement.columns[table]
+        if self._constrained:
+            self.statement.sensitivity = max(self.statement.sensitivity, table.sensitivity)
+        return self._sources.setdefault(route, _Source(table, alias))
+
+    def _join_condition(self, edge: Edge, route: Route) -> str:
+        if edge.condition is None:
+            pairs = (f"{self.formula(own, route[:-1])} = {self.formula(other, route)}" for own, other in edge.keys)
+            return " AND ".join(pairs)
+        sides = zip(self.statement.model.side_bindings(edge), edge.sides, strict=True)
+        operands = [self._binding(binding, route if far else route[:-1], False) for binding, far in sides]
+        return edge.condition.sql(self.statement.dialect.name, operands)
+
+    def _rollup(self, rollup: Rollup, route: Route) -> str:
+        if (route, rollup) not in self._rollups:
+            statement, table = self.statement, self._source(route).table
+            names, starts = statement.model.names, {table, *(leaf.anchor.table for leaf in rollup.metric.leaves)}
+            if rollup.per:
+                keys = [{start: names.field(start, rollup.per) for start in starts}]
+            else:
+                spec = written.Dimension(name="key")
+                parts = [Dimension(spec, table, part, None, "naive", table.sensitivity) for part in table.key]
+                keys = [{start: Field(names.route(start, table.name), part) for start in starts} for part in parts]
+            assert statement.roll_up
+            step, alias = statement.roll_up(statement, rollup.metric, keys), f"cx_per_{len(self._rollups) + 1}"
+            self._rollups[route, rollup] = f"{alias}.value_1"
+            matches = [f"{alias}.group_{at} = {self.at_its_grain(key[table], route)}" for at, key in enumerate(keys, 1)]
+            self._joins.append((f"{step} AS {alias}", " AND ".join(matches)))
+        return self._rollups[route, rollup]
+
+    def _from(self, source: _Source) -> str:
+        if source.table.rules and self._constrained:
+            self.statement.constrained = True
+            if rows := _permitted_rows(self.statement, source.table, list(source.columns)):
+                return f"({rows}) AS {source.alias}"
+        return f"{_relation(source.table, self.statement.dialect.name)} AS {source.alias}"
+
+
+@lru_cache(maxsize=4_096)
+def _relation(table: Table, dialect: str) -> str:
+    sql = printed(table.source, dialect)
+    return sql if isinstance(table.source, exp.Table) else f"({sql})"
+
+
+def _permitted_rows(statement: Statement, table: Table, columns: list[str]) -> str | None:
+    """None if the caller may see them all."""
+    groups = {group.lower() for group in statement.caller.groups} | {"everyone"}
+    rules = [rule for rule in table.rules if not rule.groups or rule.groups & groups]
+    if any(not rule.filters and not rule.field for rule in rules):
+        return None
+    scope = Scope(statement, table, constrained=False)
+    permitted = " OR ".join(f"({_rule(scope, rule)})" for rule in rules) or NEVER
+    selected = ", ".join(f"{scope.follow(())}.{column}" for column in columns) or "1 AS present"
+    return f"SELECT {selected} {scope.clause()}{where([permitted])}"
+
+
+def _rule(scope: Scope, rule: Rule) -> str:
+    conditions = [scope.formula(formula) for formula in rule.filters]
+    if rule.field:
+        statement, caller = scope.statement, scope.statement.caller
+        held = sorted(caller.groups) if rule.attribute == "groups" else caller.attributes.get(rule.attribute)
+        bound = statement.model.bindings(rule.field, scope.table)[0] if rule.field.is_name else None
+        kind = bound.dimension.type if isinstance(bound, Field) and bound.dimension else None
+        if usable := values.usable(written.listed(held), kind):
+            conditions.append(f"{scope.formula(rule.field)} IN ({', '.join(map(statement.bind, usable))})")
+        else:
+            conditions.append(NEVER)
+    return " AND ".join(conditions)
+
+
+def visible_rows(model: Prepared, caller: Caller, dialect: str) -> tuple[dict[str, str], dict[str, object]]:
+    """For people's own SQL: the SELECT to read in place of each physical table that is constrained, and parameters.
+
+    A table that the model reads through a constrained SELECT, or constrains in two ways, has no rows for own SQL.
+    """
+    statement = Statement(model, DIALECTS[dialect], caller)
+    selects: dict[str, str] = {}
+    for table in model.tables.values():
+        if rows := table.rules and _permitted_rows(statement, table, ["*"]):
+            for name in table.physical:
+                if name in selects or not isinstance(table.source, exp.Table):
+                    rows = f"SELECT * FROM {printed(exp.to_table(name), dialect)} WHERE {NEVER}"
+                selects[name] = rows
+    return selects, statement.parameters

@@ -1,0 +1,128 @@
+"""A model's SQL expressions. Each is parsed once and printed once for each dialect, with slots for the names in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
+
+from apps.core.errors import Invalid
+
+Kind = Literal["row", "condition", "aggregate", "calculation"]
+
+_REFERENCE = re.compile(r"""('(?:[^']|'')*'|"[^"]*"|`[^`]*`)|\{\s*([\w.]+)(?:\s+per\s+([\w.]+))?\s*\}""")
+_WORD = re.compile(r"(?!(?:true|false|null|current_\w+)$)[^\W\d]\w*", re.IGNORECASE)
+_SLOT = "\x00"
+_STANDS_ALONE = (exp.Column, exp.Literal, exp.Paren, exp.Cast, exp.Case, exp.Coalesce)
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A name in an expression: `column`, `table.column`, `{field}` or `{metric per field}`."""
+
+    name: str
+    table: str = ""
+    quoted: bool = False
+    braced: bool = False
+    per: str = ""
+
+    @property
+    def dotted(self) -> str:
+        return f"{self.table}.{self.name}" if self.table else self.name
+
+
+class Formula:
+    def __init__(self, text: str, kind: Kind, dialect: str) -> None:
+        self.text, self.kind = " ".join(text.split()), kind
+        self.mentions: list[Mention] = []
+        self._braced: dict[str, Mention] = {}
+        self._printed: dict[str, list[str]] = {}
+        if _WORD.fullmatch(self.text):  # also a column that is named like a keyword
+            tree: exp.Expr = exp.column(self.text, quoted=False)
+        else:
+            tree = parse(_REFERENCE.sub(self._stand_in, text), dialect)
+        self._check(tree)
+        self.tree = tree.transform(self._slot, copy=False)
+        self.is_name = isinstance(self.tree, exp.Column)
+        self.is_test = isinstance(self.tree.unnest(), exp.Predicate | exp.Connector | exp.Not)
+
+    def sql(self, dialect: str, values: Sequence[str]) -> str:
+        """With the SQL of each mention in its slot. It is safe as an operand."""
+        if self.is_name:
+            return values[0]
+        pieces = self._printed.get(dialect) or self._printed.setdefault(dialect, self._print(dialect))
+        return "".join([values[int(piece)] if odd & 1 else piece for odd, piece in enumerate(pieces)])
+
+    def mention_of(self, column: exp.Expr) -> int:
+        return int(column.name.strip(_SLOT))
+
+    def _stand_in(self, found: re.Match[str]) -> str:
+        if found[1]:
+            return found[1]
+        name = f"cortex_mention_{len(self._braced)}"
+        self._braced[name] = Mention(found[2], braced=True, per=found[3] or "")
+        return name
+
+    def _check(self, tree: exp.Expr) -> None:
+        if not isinstance(tree, exp.Condition | exp.Paren | exp.AtTimeZone | exp.WithinGroup | exp.Filter | exp.Neg):
+            raise Invalid(f"{self.text!r} is not a single SQL expression.")
+        if tree.find(exp.Query, exp.Window):
+            raise Invalid(f"{self.text!r} has a subquery or a window function. Put that in the table's `sql`.")
+        if bool(tree.find(exp.AggFunc)) != (self.kind == "aggregate"):
+            needed = "needs an" if self.kind == "aggregate" else "cannot have an"
+            raise Invalid(f"{self.text!r} {needed} aggregate function such as SUM.")
+
+    def _slot(self, node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, exp.Column):
+            return node
+        if node.args.get("db") or node.is_star:
+            raise Invalid(f"In {self.text!r}, write a column as `column` or `table.column`.")
+        mention = self._braced.get(node.name) or Mention(node.name, node.table, bool(node.this.args.get("quoted")))
+        if mention not in self.mentions:
+            self.mentions.append(mention)
+        return exp.Column(this=exp.Var(this=f"{_SLOT}{self.mentions.index(mention)}{_SLOT}"))
+
+    def _print(self, dialect: str) -> list[str]:
+        tree = self.tree.copy()
+        if self.kind in {"aggregate", "calculation"}:
+            tree = exp.Paren(this=tree)
+            for division in reversed(list(tree.find_all(exp.Div))):
+                division.replace(_true_division(division, dialect))
+        elif not isinstance(tree, _STANDS_ALONE):
+            tree = exp.Paren(this=tree)
+        return printed(tree, dialect).split(_SLOT)
+
+
+def widener(dialect: str) -> str:
+    """A one that gives whatever it multiplies enough decimal places to be divided."""
+    return "1.0" if dialect in {"postgres", "duckdb", "bigquery"} else "1.000000000000"
+
+
+def _true_division(division: exp.Div, dialect: str) -> exp.Expr:
+    """Integers keep their fraction, and dividing by zero gives null."""
+    dividend = exp.Mul(this=division.this, expression=exp.Literal.number(widener(dialect)))
+    divisor = exp.Nullif(this=division.expression, expression=exp.Literal.number(0))
+    return exp.Div(this=dividend, expression=divisor, typed=True)
+
+
+def parse(text: str, dialect: str) -> exp.Expr:
+    if _SLOT in text:
+        raise Invalid("SQL cannot hold a NUL character.")
+    try:
+        trees = [tree for tree in sqlglot.parse(text, dialect) if tree and not isinstance(tree, exp.Semicolon)]
+    except (SqlglotError, RecursionError) as error:
+        near = f" near {error.errors[0]['highlight']!r}" if isinstance(error, ParseError) and error.errors else ""
+        raise Invalid(f"{text[:200]!r} cannot be read as {dialect} SQL{near}.") from None
+    if len(trees) != 1 or trees[0].find(exp.Placeholder, exp.Parameter):
+        raise Invalid(f"{text[:200]!r} must be one piece of SQL, with no parameters.")
+    return trees[0]
+
+
+def printed(tree: exp.Expr, dialect: str) -> str:
+    try:
+        return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
+    except SqlglotError as error:
+        raise Invalid(f"The model has SQL that {dialect} cannot express: {error}") from None

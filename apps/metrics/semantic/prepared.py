@@ -1,0 +1,348 @@
+"""Checks a semantic model and prepares it for planning: all that does not depend on a query is done here, once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from apps.core.actor import Sensitivity
+from apps.core.errors import Invalid
+from apps.metrics.semantic import format as written
+from apps.metrics.semantic import joins, metrics, tables
+from apps.metrics.semantic.formulas import Formula, Kind, Mention
+from apps.metrics.semantic.members import (
+    Balance,
+    Binding,
+    Column,
+    Dimension,
+    Edge,
+    Field,
+    Leaf,
+    Measure,
+    Metric,
+    Rollup,
+    Table,
+    level,
+)
+from apps.metrics.semantic.names import Names, suggestion
+from apps.metrics.semantic.tables import ColumnTypes
+
+DEEPEST = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    member: str
+    """Such as `tables.orders`, `tables.orders.dimensions.status`, `tables.orders.joins.customers` or `metrics.aov`."""
+    message: str
+
+
+class Prepared:
+    """Build it with `prepare` and keep it for as long as the model stands. Threads may share it."""
+
+    def __init__(self, model: written.SemanticModel, dialect: str, column_types: ColumnTypes) -> None:
+        self.model, self.dialect = model, model.dialect or dialect
+        self.problems: list[Problem] = []
+        self.tables: dict[str, Table] = {}
+        self.metrics: dict[str, Metric] = {}
+        """Like `tables`, by name in lower case."""
+        self.aliases = {alias.lower(): target.lower() for alias, target in model.aliases.items()}
+        self.formula = cache(self._formula)
+        self.bindings = cache(self._bindings)
+        self._measures: dict[str, list[Measure]] = defaultdict(list)
+        self._written: dict[str, written.Metric] = {}
+        self._short_names: dict[str, list[str]] = defaultdict(list)
+        self._settled: set[Dimension | Metric] = set()
+        self._open: list[str] = []
+        catalog = {name.lower(): columns for name, columns in column_types.items()}
+        for spec in model.tables:
+            with self._checking("tables", spec.name):
+                self._add_table(tables.table(spec, self.dialect, catalog))
+        joins.connect(self.tables.values(), list(self._joins()))
+        self.names = Names(self.tables.values(), self.aliases)
+        self._add_measures()
+        self._add_metrics()
+        for table in self.tables.values():
+            self._check_table(table)
+        for metric in self.metrics.values():
+            with self._checking("metrics", metric.spec.name):
+                self._settle(metric)
+
+    def table(self, name: str) -> Table:
+        if name.lower() not in self.tables:
+            raise Invalid(f"There is no table {name!r}.{suggestion(name, self.tables)}")
+        return self.tables[name.lower()]
+
+    def measure(self, name: str, wanted: str = "measure") -> Measure:
+        found = self._measures.get(name.lower())
+        if not found:
+            raise Invalid(f"There is no {wanted} {name!r}.{suggestion(name, self._measures)}")
+        if len(found) > 1:
+            raise Invalid(f"{name!r} could be {' or '.join(f'{one.table.name}.{name}' for one in found)}.")
+        return found[0]
+
+    def metric(self, name: str) -> Metric | None:
+        key = name.lower()
+        if key not in self.metrics and key in self._written:
+            with self._defining(f"metric {self._written[key].name}"):
+                self.metrics[key] = metrics.build(self, self._written[key])
+        return self.metrics.get(key)
+
+    def metrics_called(self, name: str) -> list[Metric]:
+        """By its name or an alias, as `table.metric`, or by the last part of a dotted name."""
+        key = name.strip().lower()
+        if key in self.metrics or (key := self.aliases.get(key, key)) in self.metrics:
+            return [self.metrics[key]]
+        table, _, last = key.rpartition(".")
+        if (metric := self.metrics.get(last)) and metric.leaves[0].anchor.table.name.lower() == table:
+            return [metric]
+        return [self.metrics[full] for full in self._short_names.get(key, ()) if full in self.metrics]
+
+    def build_measure(self, table: Table, spec: written.Measure) -> Measure:
+        text = spec.expr or (None if spec.agg == "count" else spec.name)
+        formula = None if text in {None, "*"} else self.formula(text, "aggregate" if spec.agg == "custom" else "row")
+        if formula is None and spec.agg != "count":
+            raise Invalid("Only a count can be of `*`.")
+        dated_by = spec.time or (None if table.time else table.spec.time)
+        time = self._time(table, dated_by) if dated_by else table.time and Field((), table.time)
+        measure = Measure(spec, table, formula, tuple(self.formula(text, "condition") for text in spec.filter), time)
+        if spec.currency_column:
+            measure.currency = self.formula(spec.currency_column, "condition")
+        if spec.balance:
+            over = self._time(table, spec.balance.over) if spec.balance.over else time
+            if not over:
+                raise Invalid("A balance needs a time dimension to be taken `over`.")
+            per = tuple(self.names.field(table, name) for name in spec.balance.per)
+            measure.balance = Balance(over, spec.balance.take == "last", per)
+        return measure
+
+    def _time(self, table: Table, name: str) -> Field:
+        field = self.names.field(table, name)
+        if not field.dimension or field.dimension.type != "time":
+            raise Invalid(f"{name!r} is not a dimension with `type: time`.")
+        return field
+
+    def _formula(self, text: str, kind: Kind) -> Formula:
+        return Formula(text, kind, self.dialect)
+
+    def _bindings(self, formula: Formula, table: Table) -> tuple[Binding, ...]:
+        """What each name in the formula means from the table."""
+        return tuple(self.binding(mention, table, formula.kind == "condition") for mention in formula.mentions)
+
+    def binding(self, mention: Mention, table: Table, prefers_fields: bool = False) -> Binding:
+        name = mention.name
+        if mention.braced:
+            is_field = not mention.per and self.names.find(table, name, Sensitivity.RESTRICTED)
+            if not is_field and (metric := self.metric(name)):
+                return Rollup(metric, mention.per)
+            if mention.per:
+                raise Invalid(f"There is no metric {name!r}.{suggestion(name, self._written)}")
+            return self.names.field(table, name)
+        is_column = mention.table or name.lower() in table.catalogued.keys() - table.dimensions.keys()
+        may_be_field = name.lower() in table.dimensions or "__" in name or name.lower() == "metric_time"
+        if prefers_fields and may_be_field and not is_column:  # noqa: SIM102
+            if field := self.names.find(table, name, Sensitivity.RESTRICTED):
+                return field
+        route = self.names.route(table, mention.table) if mention.table else ()
+        owner = route[-1].target if route else table
+        owner.columns.add(name.lower())
+        if spelling := owner.catalogued.get(name.lower()):
+            return Column(route, owner, spelling[0], not spelling[0].islower() or not spelling[0].isidentifier())
+        return Column(route, owner, name, mention.quoted)
+
+    def side_bindings(self, edge: Edge) -> list[Binding]:
+        """For each name in a join's condition, from the table on its side."""
+        assert edge.condition
+        return [
+            self.binding(
+                Mention(mention.name.rpartition(".")[2], "", mention.quoted, mention.braced),
+                edge.target if side else edge.source,
+            )
+            for mention, side in zip(edge.condition.mentions, edge.sides, strict=True)
+        ]
+
+    @contextmanager
+    def _checking(self, *member: str) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            self.problems.append(Problem(".".join(member), error.detail))
+
+    @contextmanager
+    def _defining(self, member: str) -> Iterator[None]:
+        if member in self._open:
+            raise Invalid(f"The {member} is defined in terms of itself.")
+        if len(self._open) > DEEPEST:
+            raise Invalid(f"Definitions are nested more than {DEEPEST} deep.")
+        self._open.append(member)
+        try:
+            yield
+        except Invalid as error:
+            if len(self._open) == 1 or "blamed" in error.extra:
+                raise
+            raise Invalid(f"It needs the {member}: {error.detail}", blamed=member) from None
+        finally:
+            self._open.pop()
+
+    def _add_table(self, table: Table) -> None:
+        if self.tables.setdefault(table.name.lower(), table) is not table:
+            raise Invalid("There is already a table of this name.")
+        for entity in table.spec.entities:
+            with self._checking("tables", table.name, "entities", entity.name):
+                spec = written.Dimension(**entity.model_dump(exclude={"type"}))
+                tables.add_dimension(table, spec, self.dialect, entity.type)
+        for spec in table.spec.dimensions:
+            with self._checking("tables", table.name, "dimensions", spec.name):
+                tables.add_dimension(table, spec, self.dialect)
+        table.time = tables.own_time(table)
+        with self._checking("tables", table.name, "row_constraints"):
+            table.rules = [tables.rule(spec, self.dialect) for spec in table.spec.row_constraints]
+
+    def _joins(self) -> Iterator[tuple[written.Join, Edge]]:
+        for table in self.tables.values():
+            taken = {table.name.lower()}
+            for join in table.spec.joins:
+                name = join.name or join.to
+                with self._checking("tables", table.name, "joins", name):
+                    if name.lower() in taken:
+                        raise Invalid("Give this join a `name` of its own, such as manager or origin.")
+                    taken.add(name.lower())
+                    yield join, joins.declared(join, table, self.table(join.to), self.dialect)
+
+    def _add_measures(self) -> None:
+        for table in self.tables.values():
+            for spec in table.spec.measures:
+                with self._checking("tables", table.name, "measures", spec.name):
+                    if (full := f"{table.name}.{spec.name}".lower()) in self._measures:
+                        raise Invalid("The table already has a measure of this name.")
+                    measure = self.build_measure(table, spec)
+                    self._measures[full].append(measure)
+                    self._measures[spec.name.lower()].append(measure)
+
+    def _add_metrics(self) -> None:
+        for spec in self.model.metrics:
+            if self._written.setdefault(key := spec.name.lower(), spec) is not spec:
+                self.problems.append(Problem(f"metrics.{spec.name}", "There is already a metric of this name."))
+            elif "." in key:
+                self._short_names[key.rpartition(".")[2]].append(key)
+        for spec in self._written.values():
+            with self._checking("metrics", spec.name):
+                self.metric(spec.name)
+
+    def _check_table(self, table: Table) -> None:
+        for dimension in table.dimensions.values():
+            with self._checking(
+                "tables", table.name, "entities" if dimension.entity else "dimensions", dimension.spec.name
+            ):
+                self._settle(dimension)
+        for spec in table.spec.measures:
+            with self._checking("tables", table.name, "measures", spec.name):
+                for measure in self._measures.get(f"{table.name}.{spec.name}".lower(), ()):
+                    self._sensitivity_of_leaf(Leaf(measure))
+        if table.spec.time:
+            with self._checking("tables", table.name, "time"):
+                self._time(table, table.spec.time)
+        with self._checking("tables", table.name, "key"):
+            self._own([binding for part in table.key for binding in self.bindings(part, table)])
+        for edge in table.edges:
+            with self._checking("tables", table.name, "joins", edge.name):
+                self._own(self.side_bindings(edge) if edge.condition else [])
+                for own, other in edge.keys:
+                    self._own([*self.bindings(own, table), *self.bindings(other, edge.target)])
+        with self._checking("tables", table.name, "row_constraints"):
+            for formula in (formula for rule in table.rules for formula in (*rule.filters, rule.field) if formula):
+                self._sensitivity_of(formula, table)
+                if any(isinstance(found, Rollup) or _fans_out(found) for found in self._reads(formula, table)):
+                    raise Invalid(f"{formula.text!r} has several values for one row of {table.name}.")
+
+    def _reads(self, formula: Formula, table: Table) -> Iterator[Binding]:
+        """Its bindings, and those of the dimensions that it mentions."""
+        for binding in self.bindings(formula, table):
+            yield binding
+            if isinstance(binding, Field) and binding.dimension:
+                yield from self._reads(binding.dimension.formula, binding.dimension.table)
+
+    def _own(self, bindings: list[Binding]) -> None:
+        for binding in bindings:
+            if isinstance(binding, Field) and binding.dimension:
+                self._settle(binding.dimension)
+                self._own(list(self.bindings(binding.dimension.formula, binding.dimension.table)))
+            if isinstance(binding, Rollup) or binding.route or (isinstance(binding, Field) and not binding.dimension):
+                raise Invalid("A key can only be made from its own table's columns.")
+
+    def _settle(self, member: Dimension | Metric) -> Sensitivity:
+        """Follows its references, and raises its sensitivity to that of all it reads."""
+        if member in self._settled:
+            return member.sensitivity
+        if isinstance(member, Metric):
+            with self._defining(f"metric {member.spec.name}"):
+                member.sensitivity = max(map(self._sensitivity_of_leaf, member.leaves))
+        else:
+            with self._defining(f"dimension {member.table.name}.{member.spec.name}"):
+                member.sensitivity = max(member.sensitivity, self._sensitivity_of(member.formula, member.table))
+        self._settled.add(member)
+        return member.sensitivity
+
+    def _sensitivity_of_leaf(self, leaf: Leaf) -> Sensitivity:
+        measure = leaf.measure
+        if not measure.time and (leaf.accumulation or leaf.offsets or leaf.conversion):
+            raise Invalid(f"It needs to know which time dimension dates {measure.table.name}. Set the table's `time`.")
+        formulas = [measure.formula, measure.currency, *measure.filters, *leaf.filters]
+        found = [self._sensitivity_of(formula, measure.table) for formula in formulas if formula]
+        reaching = [one for one in formulas if one and any(map(_fans_out, self._reads(one, measure.table)))]
+        measure.reaches_many = any(one not in leaf.filters or one in measure.filters for one in reaching)
+        if measure.formula in reaching and measure.spec.agg not in {"count_distinct", "min", "max"}:
+            raise Invalid(f"Its `expr` has several values for one row of {measure.table.name}. Move it to that table.")
+        fields = [measure.balance.over, *measure.balance.per] if measure.balance else []
+        if leaf.conversion:
+            if not leaf.conversion.base.measure.time:
+                raise Invalid(f"Set the `time` of the table {leaf.conversion.base.measure.table.name}.")
+            found.append(self._sensitivity_of_leaf(leaf.conversion.base))
+        found += [self._settle(field.dimension) for field in fields if field.dimension]
+        return max([measure.table.sensitivity, level(measure.spec.sensitivity), leaf.sensitivity, *found])
+
+    def _sensitivity_of(self, formula: Formula, table: Table) -> Sensitivity:
+        found = [table.sensitivity]
+        for binding in self.bindings(formula, table):
+            if isinstance(binding, Rollup):
+                found.append(self._settle(binding.metric))
+                if not binding.per and not table.key:
+                    raise Invalid(f"{table.name} needs a `key` to have a metric's value for each row.")
+                for start in {table, *(leaf.anchor.table for leaf in binding.metric.leaves)}:
+                    self.names.field(start, binding.per) if binding.per else self.names.route(start, table.name)
+            elif isinstance(binding, Column):
+                found += [
+                    binding.table.sensitivity_of(binding.name),
+                    *(edge.target.sensitivity for edge in binding.route),
+                ]
+            elif binding.dimension:
+                self._settle(binding.dimension)
+                found.append(binding.sensitivity)
+        return max(found)
+
+
+def _fans_out(binding: Binding) -> bool:
+    return not isinstance(binding, Rollup) and any(edge.to_many for edge in binding.route)
+
+
+def prepare(
+    model: written.SemanticModel, dialect: str = "postgres", column_types: ColumnTypes | None = None
+) -> Prepared:
+    """Raises `Invalid`, whose errors name each member at fault.
+
+    `dialect` is the connection's. `column_types` should be given whenever the database has been introspected: it types
+    the dimensions that do not say, tells zoned times from naive ones, and supplies the case of columns' names.
+    """
+    prepared = Prepared(model, dialect, column_types or {})
+    if prepared.problems:
+        found: dict[str, list[str]] = {}
+        for problem in prepared.problems:
+            found.setdefault(problem.member, []).append(problem.message)
+        raise Invalid.from_fields(found)
+    return prepared
+
+
+def problems_in(model: written.SemanticModel, dialect: str = "postgres") -> list[Problem]:
+    """For an importer, which leaves out the members at fault and asks again until there are none."""
+    return Prepared(model, dialect, {}).problems
