@@ -8,12 +8,12 @@ class SyncSerializer(ScopedSerializer):
         model = Sync
         fields = [
             *["id", "connector", "status", "done", "total", "added", "updated", "removed", "failed"],
-            *["error", "warning", "created_at", "finished_at"],
+            *["skipped", "skip_reasons", "removal", "error", "warning", "created_at", "finished_at"],
         ]
 
 
 class Syncs(ScopedViewSet):
-    """Start one with the tool `connector_sync`."""
+    """Start one with the tool `connector_sync`, and confirm its `removal` with `sync_confirm_removal`."""
 
     queryset = Sync.objects.select_related("connector")
     serializer_class = SyncSerializer

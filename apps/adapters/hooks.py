@@ -1,4 +1,4 @@
-from apps.adapters import files, kept, mcp, openapi, scheduling, warehouses
+from apps.adapters import files, kept, mcp, openapi, s3, scheduling, warehouses
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import on_address_set
 from apps.ledger import changes
@@ -8,9 +8,12 @@ from apps.sources import artifacts
 PHRASES |= {
     "sync.succeeded": "synced {name}",
     "sync.failed": "could not finish syncing {name}",
+    "sync.removal_asked": "stopped a sync that would remove most of {name}",
+    "sync.removal_confirmed": "confirmed a removal of sources from {name}",
+    "source.quarantine_followed": "quarantined {name}, like the file that has the same content",
 }
 
-KINDS.update({kind.name: kind for kind in (files.KIND, mcp.KIND, openapi.KIND)})
+KINDS.update({kind.name: kind for kind in (files.KIND, s3.KIND, mcp.KIND, openapi.KIND)})
 KINDS[kept.ARTIFACTS.name] = kept.ARTIFACTS
 changes.guards.append(kept.reserve_name)
 artifacts.on_kept.append(scheduling.follow_new_text)

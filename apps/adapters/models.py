@@ -7,6 +7,8 @@ from django.db.models import Q
 from apps.connectors.models import Connector
 from apps.core.models import Scoped
 
+MOST_FAILURES_LISTED = 1000
+
 
 class Sync(Scoped):
     """One reading of a connector's documents and tools."""
@@ -30,6 +32,14 @@ class Sync(Scoped):
     updated = models.PositiveIntegerField(default=0)
     removed = models.PositiveIntegerField(default=0)
     failed = models.JSONField(default=list, help_text="The items that could not be read, each with the reason.")
+    skipped = models.PositiveIntegerField(default=0, help_text="Items of a kind that Cortex does not read.")
+    skip_reasons = models.JSONField(default=list, help_text="Each with its count and an example.")
+    removal = models.JSONField(
+        null=True, help_text="What it would have removed, and asks about: `count`, `of`, `examples`."
+    )
+    confirmed = models.TextField(blank=True, help_text="The fingerprint of a removal that it need not ask about.")
+    in_hand = models.JSONField(default=list, help_text="The first and the last of the items that are being read.")
+    tries_alone = models.PositiveSmallIntegerField(default=0, help_text="Of the one item in hand, after a crash.")
     error = models.TextField(blank=True)
     warning = models.TextField(blank=True)
 

@@ -1,32 +1,28 @@
 """Runs a connector's syncs. Progress commits in batches, so one that was cut off resumes where it stopped."""
 
 import logging
-from collections.abc import Iterator
-from itertools import islice
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
-from apps.adapters.models import Sync
+from apps.adapters import listing, removals
+from apps.adapters.models import MOST_FAILURES_LISTED, Sync
 from apps.adapters.probing import discover_tools, reaching
+from apps.adapters.reading import Reader, keep_cursors
 from apps.connectors import health
-from apps.connectors.kinds import Link, Listed
 from apps.connectors.models import Connector
 from apps.core import sql
 from apps.core.actor import Actor
-from apps.core.errors import CortexError, RateLimited, UpstreamDown
+from apps.core.errors import Conflict, CortexError, RateLimited, UpstreamDown
 from apps.core.text import storable
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
-from apps.sources import publishing
-from apps.sources.publishing import Reading
+from apps.sources import publishing, restrictions
 
 logger = logging.getLogger(__name__)
 
-BATCH_ITEMS = 100
-BATCH_CHARACTERS = 4_000_000
-MOST_FAILURES_LISTED = 1000
 MOST_ATTEMPTS = 5
 
 
@@ -41,7 +37,7 @@ def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
 
 def _run(sync: Sync) -> None:
     connector, error, limited = sync.connector, "", False
-    sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0)
+    sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0, removal=None)
     try:
         if sync.attempts > MOST_ATTEMPTS:
             raise UpstreamDown(f"The sync was cut off {MOST_ATTEMPTS} times, so it was given up.")
@@ -75,62 +71,25 @@ def _sync_tools(sync: Sync, connector: Connector) -> None:
 
 
 def _sync_documents(sync: Sync, connector: Connector) -> None:
-    markers = dict(
-        connector.sources.filter(removed_at=None).exclude(marker="", problem="").values_list("external_id", "marker")
-    )
-    listing, reading = connector.link, connector.link  # each with its own copy of the cursors
-    listed = {item.external_id: item for item in connector.kind.driver.list_documents(listing)}
-    if markers and not listed:
-        raise UpstreamDown(f"{connector} lists nothing, as an unmounted folder would, so nothing was removed.")
-    changed = [item for name, item in listed.items() if markers.get(name) != item.marker]
-    vanished = markers.keys() - listed.keys()
-    sync.note(total=len(changed))
-    for readings in _read_in_batches(connector, reading, changed):
-        failures = [{"external_id": r.item.external_id, "reason": storable(r.problem)} for r in readings if r.problem]
-        with transaction.atomic():
-            counts = publishing.publish(connector, readings, sync_id=sync.pk, vanished=vanished)
-            _keep_cursors(connector, reading.cursors)
-            sync.note(
-                done=sync.done + len(readings),
-                added=sync.added + counts.added,
-                updated=sync.updated + counts.updated,
-                failed=(sync.failed + failures)[:MOST_FAILURES_LISTED],
-            )
-    gone = iter(vanished)
-    while batch := list(islice(gone, BATCH_ITEMS)):
-        with transaction.atomic():
-            sync.note(removed=sync.removed + publishing.withdraw(connector, batch))
-    advanced = {name: value for name, value in listing.cursors.items() if connector.cursors.get(name) != value}
-    dropped = connector.cursors.keys() - listing.cursors.keys()
-    _keep_cursors(connector, {name: value for name, value in reading.cursors.items() if name not in dropped} | advanced)
-    sync.note(status=Sync.Status.INDEXING, done=0, total=0)
+    link = connector.link  # with a copy of the cursors, apart from the reader's
+    with listing.opened() as found:
+        found.compare(connector.pk, connector.kind.driver.list_documents(link))
+        reasons = sorted(found.reasons.values(), key=lambda reason: -reason["count"])
+        sync.note(skipped=found.skipped, skip_reasons=reasons)
+        reader = Reader(sync, restrictions.first_restricted(connector, found.vanished()))
+        reader.read_all(found)
+        question = removals.prune(sync, found)
+    if not question:
+        advanced = {name: value for name, value in link.cursors.items() if connector.cursors.get(name) != value}
+        dropped = connector.cursors.keys() - link.cursors.keys()
+        keep_cursors(
+            connector, {name: value for name, value in reader.link.cursors.items() if name not in dropped} | advanced
+        )
+    # Those that failed before, and were not read again, are listed too.
+    failing = connector.sources.exclude(problem="").values("external_id", reason=F("problem"))
+    sync.note(status=Sync.Status.INDEXING, done=0, total=0, failed=list(failing[:MOST_FAILURES_LISTED]))
     for subscriber in publishing.subscribers:
         if warning := subscriber.catch_up(connector.pk, lambda done, total: sync.note(done=done, total=total)):
             sync.note(warning=warning)
-
-
-def _keep_cursors(connector: Connector, cursors: dict[str, str]) -> None:
-    """Unless the settings changed during the sync, since these belong to the old ones."""
-    Connector.objects.filter(pk=connector.pk, config=connector.config).exclude(cursors=cursors).update(cursors=cursors)
-
-
-def _read_in_batches(connector: Connector, link: Link, items: list[Listed]) -> Iterator[list[Reading]]:
-    driver = connector.kind.driver
-    batch: list[Reading] = []
-    characters = 0
-    for item in items:
-        try:
-            document = driver.read_document(link, item.external_id)
-        except RateLimited:
-            yield batch
-            raise
-        except CortexError as failure:
-            batch.append(Reading(item, problem=failure.detail))
-        else:
-            batch.append(Reading(item, document))
-            characters += len(document.text)
-        if len(batch) >= BATCH_ITEMS or characters >= BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
+    if question:
+        raise Conflict(question)

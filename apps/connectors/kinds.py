@@ -85,6 +85,8 @@ class Link:
     cursors: dict[str, str] = field(default_factory=dict)
     """A driver's own notes between syncs. Those set in reading a document commit with its batch, and those set in
     listing once all that was listed is stored."""
+    memo: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What a driver works out once for all the items of a sync."""
 
     @property
     def is_personal(self) -> bool:
@@ -115,11 +117,17 @@ class Unusable:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Listed:
+class Listed(NamedTuple):
     external_id: str
     marker: str
     """Differs whenever the content may have, so that an unchanged item is not read again."""
+
+
+class Skipped(NamedTuple):
+    """An item of a kind that is not read. A sync counts these by their reason."""
+
+    external_id: str
+    reason: str
 
 
 class SourceKind(models.TextChoices):
@@ -168,10 +176,11 @@ class Document:
 class Driver(Protocol):
     """A module with the first two functions, the last two, or all four."""
 
-    def list_documents(self, link: Link) -> Iterable[Listed]:
+    def list_documents(self, link: Link) -> Iterable[Listed | Skipped]:
         """Everything, or an error: whatever is left out counts as removed."""
 
-    def read_document(self, link: Link, external_id: str) -> Document: ...
+    def read_document(self, link: Link, external_id: str) -> Document:
+        """After `Invalid` or `TooLarge`, the item is not read again until its marker changes."""
 
     async def list_tools(self, link: Link) -> list[Any]: ...
 

@@ -43,20 +43,32 @@ def call(tool: str, arguments: str, name: str, idempotency_key: str | None, evid
 
 @click.command()
 @click.argument("connector")
+@click.option("--confirm-removal", is_flag=True, help="Remove exactly the sources that the last sync asked about.")
 @frame.on_instance
-def sync(connector: str) -> None:
+def sync(connector: str, confirm_removal: bool) -> None:
     """Read a connector's documents and tools, and wait until they are indexed."""
-    from apps.adapters import scheduling
+    from apps.adapters import removals, scheduling
     from apps.adapters.api import SyncSerializer
     from apps.connectors.models import Connector
+    from apps.core.actor import Actor
 
-    run = scheduling.request(frame.find(Connector, connector))
+    found = frame.find(Connector, connector)
+    asked = removals.asking(found) if confirm_removal else None
+    run = removals.confirm(Actor.operator(found.workspace_id), asked) if asked else scheduling.request(found)
     follow(run)
-    for problem in [*(f"{item['external_id']}: {item['reason']}" for item in run.failed), run.warning]:
-        if problem:
-            frame.warn(problem)
+    failures = [f"{item['external_id']}: {item['reason']}" for item in run.failed]
+    skips = [f"{group['count']} skipped, such as {group['example']}: {group['reason']}" for group in run.skip_reasons]
+    for problem in filter(None, [*failures, *skips, run.warning]):
+        frame.warn(problem)
     counts = f"{run.added} added, {run.updated} updated, {run.removed} removed, {len(run.failed)} failed"
     frame.report(SyncSerializer(run).data, f"{connector}: {counts}.")
+    if run.removal:
+        how = f"If they are meant to go, run: cortex sync {connector} --confirm-removal"
+        frame.fail(
+            "\n".join(
+                [run.error, "Among those no longer found:", *(f"  {name}" for name in run.removal["examples"]), how]
+            )
+        )
     if run.error:
         frame.fail(run.error)
 

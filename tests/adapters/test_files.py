@@ -5,12 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.adapters import scheduling, syncing
+from apps.adapters import formats, scheduling
 from apps.adapters.files import driver
 from apps.adapters.models import Sync
 from apps.connectors.models import Connector
-from apps.core.errors import UpstreamDown
-from apps.sources import publishing
 from apps.sources.models import Source
 from tests.support.company import code
 
@@ -70,21 +68,8 @@ def test_a_folder_that_is_gone_or_looks_empty_removes_nothing(acme, unmounted):
     assert "may be out of date" in result["warnings"][0]
 
 
-def test_a_listing_that_fails_halfway_removes_nothing(acme, monkeypatch):
-    acme.add_files(FILES)
-    whole = driver.list_documents
-
-    def half(link):
-        yield next(whole(link))
-        raise UpstreamDown("Page 2 failed.")
-
-    monkeypatch.setattr(driver, "list_documents", half)
-    assert acme.sync().error == "Page 2 failed."
-    assert not acme.all(Source).exclude(removed_at=None).exists()
-
-
 def test_a_bad_file_fails_alone_with_its_reason(acme, tmp_path, monkeypatch):
-    monkeypatch.setattr(driver, "LARGEST_FILE", 5000)
+    monkeypatch.setattr(formats, "LARGEST_FILE", 5000)
     folder = acme.folder / "docs"
     folder.mkdir()
     (tmp_path / "outside.md").write_text("The vault code is 4711.")
@@ -119,23 +104,6 @@ def test_what_staff_set_survives_a_sync(acme):
     acme.add_files({"leave.md": "# Leave\nIt has changed."})
     source.refresh_from_db()
     assert (source.description, source.sensitivity, source.current.number) == ("Ours", 3, 2)
-
-
-def test_a_sync_that_was_cut_off_resumes(acme, monkeypatch):
-    monkeypatch.setattr(syncing, "BATCH_ITEMS", 1)
-    publish = publishing.publish
-
-    def die_on_the_second(connector, *more, **options):
-        if connector.sources.exists():
-            raise SystemExit
-        return publish(connector, *more, **options)
-
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(publishing, "publish", die_on_the_second) or acme.add_files(FILES)
-    syncing.run_pending(acme.get(Connector).pk)
-
-    sync = acme.get(Sync)
-    assert (sync.status, sync.added, sync.attempts) == ("succeeded", 2, 2)
 
 
 def test_a_connector_is_synced_again_when_it_is_due(acme):

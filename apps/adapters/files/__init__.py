@@ -7,24 +7,14 @@ from typing import Any
 from django.conf import settings
 from pydantic import Field, field_validator
 
+from apps.adapters.files.entries import Encoding
 from apps.connectors.kinds import Config, Kind
 from apps.core.errors import Denied
 
 
 class FilesConfig(Config):
     path: str = Field(title="Folder", description="Its full path on the server.", max_length=4096)
-    encoding: str = Field(
-        "cp1252",
-        title="Encoding of older files",
-        description="For files that are not Unicode, such as cp1252 (Western Europe), cp1251 or cp932.",
-    )
-
-    @field_validator("encoding")
-    @classmethod
-    def _require_known_encoding(cls, name: str) -> str:
-        from charset_normalizer.utils import iana_name
-
-        return iana_name(name)
+    encoding: Encoding = ""
 
     @field_validator("path")
     @classmethod
@@ -54,7 +44,7 @@ class FilesConfig(Config):
 KIND = Kind(
     name="files",
     label="Folder",
-    description="Markdown and text files in a folder on the server, to search, list and read.",
+    description="Documents in a folder on the server, to search, list and read.",
     config=FilesConfig,
     driver_module=f"{__name__}.driver",
     has_documents=True,

@@ -1,48 +1,38 @@
-"""Lists and reads a folder's files, and nothing outside it."""
+"""Lists and reads a folder's files, and nothing outside it. It works on strings, since pathlib costs more than stat."""
 
+import errno
 import os
+import pwd
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NoReturn
+from functools import cache
+from typing import Any
+from urllib.parse import quote
 
 from apps.adapters import formats
-from apps.adapters.files import tools
-from apps.adapters.formats import LARGEST_FILE
-from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed
+from apps.adapters.files import entries, tools
+from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed, Skipped
 from apps.core.concurrency import in_thread
-from apps.core.errors import Denied, Invalid, TooLarge, UpstreamDown
-from apps.core.text import storable
+from apps.core.errors import CortexError, Denied, Invalid, UpstreamDown
+
+# Without waiting, in case it is a pipe, and without following a link.
+_OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-def list_documents(link: Link) -> Iterator[Listed]:
-    root = _root(link)
-    for folder, subfolders, names in os.walk(root, onerror=_fail_listing):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in sorted(names):
-            path = Path(folder, name)
-            if not name.startswith(".") and formats.is_supported(name):
-                yield Listed(storable(path.relative_to(root).as_posix()), f"{_marker(path)}:{link.config.encoding}")
+def list_documents(link: Link) -> Iterator[Listed | Skipped]:
+    return _walk(_root(link), entries.marker_ending(link.config.encoding))
 
 
 def read_document(link: Link, external_id: str) -> Document:
     root = _root(link)
-    path = Path(os.path.realpath(root / external_id))
-    if not path.is_relative_to(root):
-        raise Denied("It is a link to a file outside the folder.")
     try:
-        # Without waiting, in case it is a pipe, and without following a link put there since the check.
-        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                raise Invalid("It is not an ordinary file.")
-            content = file.read(LARGEST_FILE + 1)
+        content = _read(_open(root, external_id))
     except OSError as error:
-        misnamed = "\N{REPLACEMENT CHARACTER}" in external_id
-        raise Invalid("Its name is not valid UTF-8." if misnamed else f"It cannot be read: {error.strerror}.") from None
-    if len(content) > LARGEST_FILE:
-        raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
-    return replace(formats.extract(external_id, content, link.config.encoding), uri=path.as_uri())
+        raise _failure(external_id, error) from None
+    document = formats.extract(external_id, content, link.config.encoding)
+    return replace(document, uri=f"file://{quote(os.fsencode(root + external_id))}", read_as=_user())
 
 
 async def list_tools(link: Link) -> list[Any]:
@@ -53,19 +43,96 @@ async def call_tool(link: Link, invocation: Invocation) -> Answer:
     return await in_thread(tools.run, link, invocation)
 
 
-def _root(link: Link) -> Path:
-    if not link.trusted:
-        link.config.check_open_to_staff()
-    return Path(os.path.realpath(link.config.path))
+def _root(link: Link) -> str:
+    """With a closing slash."""
+    if "root" not in link.memo:
+        if not link.trusted:
+            link.config.check_open_to_staff()
+        link.memo["root"] = os.path.realpath(link.config.path).rstrip("/") + "/"
+    return link.memo["root"]
 
 
-def _marker(path: Path) -> str:
+def _walk(root: str, ending: str) -> Iterator[Listed | Skipped]:
+    folders = [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(root + folder) as found:
+                for entry in found:
+                    name = entry.name
+                    if name.startswith(entries.HIDDEN):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{folder}{name}/")
+                    elif formats.is_supported(name):
+                        yield Listed(folder + name, _marker(entry, ending))
+                    elif entry.is_symlink() and os.path.isdir(entry):  # noqa: PTH112 - never raises
+                        yield Skipped(folder + name, "Links to folders are not followed.")
+                    else:
+                        yield entries.unsupported(folder + name)
+        except OSError as error:
+            raise UpstreamDown(f"The folder {root}{folder} cannot be listed: {error.strerror}.") from None
+
+
+def _marker(entry: os.DirEntry[str], ending: str) -> str:
     try:
-        found = path.stat()
+        found = entry.stat()
     except OSError:
         return "unreadable"
-    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}"
+    return f"{found.st_size}:{found.st_mtime_ns}:{found.st_ctime_ns}{ending}"
 
 
-def _fail_listing(error: OSError) -> NoReturn:
-    raise UpstreamDown(f"The folder {error.filename} cannot be listed: {error.strerror}.")
+def _open(root: str, path: str) -> int:
+    try:
+        return _open_without_links(root, path)
+    except OSError as error:
+        if error.errno not in (errno.ELOOP, errno.ENOTDIR):
+            raise
+    target = os.path.realpath(root + path)
+    if not target.startswith(root):
+        raise Denied("It is a link to a file outside the folder.")
+    return _open_without_links(root, target.removeprefix(root))
+
+
+def _open_without_links(root: str, path: str) -> int:
+    """A step at a time, so that a link put in a folder's place since the listing leads nowhere."""
+    first, *steps = path.split("/")
+    opened = os.open(root + first, _OPEN)
+    for step in steps:
+        folder = opened
+        try:
+            opened = os.open(step, _OPEN, dir_fd=folder)
+        finally:
+            os.close(folder)
+    return opened
+
+
+def _read(descriptor: int) -> bytes:
+    try:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode):
+            raise Invalid("It is not an ordinary file.")
+        parts, size = [], 0
+        entries.check_size(found.st_size)
+        while part := os.read(descriptor, max(found.st_size - size, 4096)):
+            parts.append(part)
+            size += len(part)
+            entries.check_size(size)
+        return b"".join(parts)
+    finally:
+        os.close(descriptor)
+
+
+def _failure(external_id: str, error: OSError) -> CortexError:
+    if "\N{REPLACEMENT CHARACTER}" in external_id and isinstance(error, FileNotFoundError):
+        return Invalid("Its name is not valid UTF-8.")
+    if isinstance(error, PermissionError):
+        return Denied(f"The system's user {_user()} may not read it.")
+    return UpstreamDown(f"It cannot be read: {error.strerror}.").of_one_call()
+
+
+@cache
+def _user() -> str:
+    with suppress(KeyError):  # a container's user may have no name
+        return pwd.getpwuid(os.geteuid()).pw_name
+    return f"uid {os.geteuid()}"

@@ -108,5 +108,5 @@ def _readable(link: Link, actor: Actor) -> QuerySet[Source]:
 
 def _within(link: Link, path: str) -> str:
     """As sources are named. A path that leads out of the folder names none of them."""
-    relative = posixpath.normpath("./" + f"{path}/".removeprefix(f"{link.config.path}/"))
+    relative = posixpath.normpath("./" + f"{path}/".removeprefix(f"{link.config.address}/"))
     return "" if relative == "." else relative

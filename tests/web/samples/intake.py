@@ -1,0 +1,5 @@
+from apps.adapters.models import Sync
+
+
+def arguments(demo):
+    return {"sync_confirm_removal": {"sync_id": str(demo.all(Sync).first().pk)}}
