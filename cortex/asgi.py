@@ -22,7 +22,8 @@ from django.urls import get_resolver, path
 from apps.activity.consumers import LiveConsumer
 from apps.core import jsontext
 from apps.core.concurrency import close_loop_resources
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, Unauthenticated
+from apps.library import admission
 from apps.llm import embeddings
 from apps.web.problems import problem_response
 from cortex.mcp import transport
@@ -61,10 +62,19 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
         except ValueError:  # how Channels says that it has no such route
             await send({"type": "websocket.close"})
     else:
-        try:
-            await _route(scope["path"])(scope, _bounded(receive), send)
-        except _BodyTooLarge:
-            await transport.refuse(send, jsontext.too_large())
+        await _serve(scope, receive, send)
+
+
+async def _serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    try:
+        largest_upload = await admission.largest_upload(scope)
+    except Unauthenticated as refusal:
+        await tools.send_response(problem_response(refusal), send)
+        return
+    try:
+        await _route(scope["path"])(scope, _bounded(receive, largest_upload or jsontext.MAX_BODY_BYTES), send)
+    except _BodyTooLarge:
+        await transport.refuse(send, admission.too_large() if largest_upload else jsontext.too_large())
 
 
 def _route(address: str) -> Any:
@@ -77,7 +87,7 @@ class _BodyTooLarge(Exception):
     pass
 
 
-def _bounded(receive: Any) -> Any:
+def _bounded(receive: Any, largest: int) -> Any:
     """Django reads a whole body, to disk if need be, before it looks at who sent it."""
     size = 0
 
@@ -85,7 +95,7 @@ def _bounded(receive: Any) -> Any:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > jsontext.MAX_BODY_BYTES:
+        if size > largest:
             raise _BodyTooLarge
         return message
 

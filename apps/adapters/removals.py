@@ -97,7 +97,8 @@ def _ask(sync: Sync, removal: dict[str, object]) -> None:
     members = Principal.objects.filter(workspace_id=sync.workspace_id, suspended=False)
     managers = members.filter(roles__overlap=sorted(MANAGERS))
     # An owner who cannot confirm it is told beside those who can.
-    told = managers.filter(pk=connector.owner_id) or managers | members.filter(pk=connector.owner_id)
+    owner = members.filter(pk__in=[connector.owner_id] if connector.owner_id else [])
+    told = (owner & managers) or (owner | managers)
     subject = f"A sync of {connector} would remove most of its sources, and waits for confirmation"
     path = reverse("admin:adapters_sync_change", args=[sync.pk])
     notify(sync.workspace_id, [person.pk for person in told], "sync.removal", subject, path)
