@@ -10,6 +10,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.access import rule_reach
 from apps.approvals.models import ApprovalPolicy, ApprovalRule
 from apps.connectors.bound import load_tools
 from apps.connectors.models import Connector, ToolBinding
@@ -21,7 +22,7 @@ from apps.grants.policy import Policy, with_grants
 from apps.identity import actors, audiences
 from apps.identity.models import Principal
 from apps.ledger.changes import BOOKKEEPING
-from apps.sources.models import Source
+from apps.sources.models import Source, SourceRule
 
 NEVER = datetime.max.replace(tzinfo=UTC)
 EXTENT = {"to", "connector", "allow", "deny", "scopes", "conditions", "acting_for", "expires_at"}
@@ -63,6 +64,7 @@ class Reach:
     answers_to: dict[UUID, Edition]
     """The approval policies that its grants name."""
     tools: dict[str, Use]
+    by_rules: rule_reach.Verdicts
 
 
 def of(principal: Principal, changing: Record) -> Reach:
@@ -78,8 +80,9 @@ def of(principal: Principal, changing: Record) -> Reach:
     answers_to = {pk: policy for pk, policy in policies.items() if pk in named}
     shapes_tools = isinstance(changing, Connector | ToolBinding | ApprovalPolicy | ApprovalRule)
     tools = dict(_uses(actor, grants, policies, changing)) if shapes_tools else {}
-    readable = {} if isinstance(changing, Grant | ToolBinding) else dict(_readable(actor, changing))
-    return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools)
+    readable = {} if isinstance(changing, Grant | ToolBinding | SourceRule) else dict(_readable(actor, changing))
+    by_rules = {} if isinstance(changing, Grant | ToolBinding | Source) else rule_reach.verdicts(actor)
+    return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools, by_rules)
 
 
 def gains(old: Reach, new: Reach) -> Iterator[str]:
@@ -95,6 +98,7 @@ def gains(old: Reach, new: Reach) -> Iterator[str]:
     for key, what in new.readable.items():
         if what != old.readable.get(key):
             yield f"read {what.name}{' at another address or with another credential' if key in old.readable else ''}"
+    yield from rule_reach.gains(old.by_rules, new.by_rules)
     yield from (f"approve calls under the policy {name}" for pk, name in new.approves.items() if pk not in old.approves)
     for pk, policy in new.answers_to.items():
         if policy != old.answers_to.get(pk, policy):
@@ -163,8 +167,7 @@ def _limits(grant: Grant) -> dict[str, Any]:
 
 
 def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, Readable]]:
-    connectors = {connector.pk: connector for connector in Connector.objects.filter(workspace=actor.workspace_id)}
-    for connector in connectors.values():
+    for connector in Connector.objects.filter(workspace=actor.workspace_id):
         if actor.is_among(connector.readers) and connector.sensitivity <= actor.clearance:
             settings = connector.settings
             opened_with = (settings.address, sorted(settings.secret_names), connector.secret_id, connector.auth_mode)
@@ -173,15 +176,13 @@ def _readable(actor: Actor, changing: Record) -> Iterator[tuple[Any, Readable]]:
     sources = Source.objects.filter(workspace=actor.workspace_id).order_by()
     single = isinstance(changing, Source)
     sources = sources.filter(pk=changing.pk) if single else sources.exclude(inherits_readers=True, sensitivity=None)
-    kinds = sources.values_list("connector", "inherits_readers", "readers", "sensitivity").distinct()
-    for connector_id, inherits, readers, sensitivity in kinds:
-        connector = connectors[connector_id]
-        cleared = (connector.sensitivity if sensitivity is None else sensitivity) <= actor.clearance
-        if cleared and actor.is_among(connector.readers if inherits else readers):
+    alike = ("connector_id", "ruling_id", "inherits_readers", "readers", "sensitivity")
+    for source in sources.select_related("connector", "ruling").distinct(*alike):
+        if source.effective_sensitivity <= actor.clearance and actor.is_among(source.effective_readers):
             if single:
                 yield changing.pk, Readable(f"the source {changing}")
             else:
-                yield (connector_id, inherits, *readers, sensitivity), Readable(f"more sources of {connector}")
+                yield str([getattr(source, name) for name in alike]), Readable(f"more sources of {source.connector}")
 
 
 def _editions(workspace_id: UUID) -> Iterator[tuple[UUID, Edition]]:

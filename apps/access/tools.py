@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 from apps.access import asking, proposals, reviewing, usage
 from apps.access.granting import connector_grant, grant_simulate  # noqa: F401
 from apps.access.models import Review
+from apps.access.source_reach import source_reach  # noqa: F401
 from apps.core import durations
 from apps.core.actor import Actor, Capability, Role
 from apps.core.registry import Input, Output, tool

@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST, require_safe
 from apps.access import asking, exporting, previews, proposals, reviewing, usage
 from apps.access.forms import AskForm, ReviewForm
 from apps.access.models import AccessRequest, Proposal, Review
+from apps.access.source_reach_page import source_reach
 from apps.core.actor import STAFF, Actor, Role
 from apps.core.errors import CortexError
 from apps.gate import calling
@@ -158,6 +159,7 @@ urlpatterns = [
     path("access/requests/<uuid:pk>/", access_request, name="access_request"),
     path("access/preview/", previews.preview, name="preview_grant"),
     path("access/preview/<uuid:pk>/", previews.preview, name="preview_grant"),
+    path("access/reach/", source_reach, name="source_reach"),
     path("access/reviews/new/", start_review, name="start_review"),
     path("access/reviews/<uuid:pk>/", review, name="review"),
     path("access/reviews/<uuid:pk>/close/", close_review, name="close_review"),
@@ -166,3 +168,4 @@ urlpatterns = [
 
 
 navigation.add("You", 30, "Request access", "lock_open", "ask_for_access")
+navigation.add("Access", 33, "Who can read what", "visibility", "source_reach", for_staff=True)

@@ -13,9 +13,9 @@ from apps.core.models import Record
 from apps.grants.models import Grant
 from apps.identity.models import Principal, Token
 from apps.ledger.changes import Change
-from apps.sources.models import Source
+from apps.sources.models import Source, SourceRule
 
-DECIDE_ACCESS = (Principal, Token, Grant, Connector, ToolBinding, Source, ApprovalPolicy, ApprovalRule)
+DECIDE_ACCESS = (Principal, Token, Grant, Connector, ToolBinding, Source, SourceRule, ApprovalPolicy, ApprovalRule)
 
 
 @contextmanager

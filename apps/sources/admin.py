@@ -1,39 +1,99 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
+from django.utils.safestring import SafeString
 
-from apps.core.actor import Actor, Sensitivity
-from apps.sources import panels
-from apps.sources.models import Source, SourceVersion
+from apps.connectors.models import Connector
+from apps.core.actor import Actor
+from apps.sources import history, listing, panels, records
+from apps.sources.listing import Health
+from apps.sources.models import Ruling, Source, SourceRule, SourceVersion, Staleness, Trust
+from apps.sources.models.terms import TERMS
 from apps.web import navigation
 from apps.web.members import actor_of
-from apps.web.model_admin import RecordAdmin, link_column, status_column
+from apps.web.model_admin import RecordAdmin, link_column
+from apps.web.templatetags.cortex import badge
+
+MOST_SHOWN = 20
+ACCESS = ["inherits_readers", "readers", "sensitivity"]
+UPKEEP = [term for term in TERMS if term not in ACCESS]
 
 
-class StatusFilter(admin.SimpleListFilter):
-    title = parameter_name = "status"
+class SharedFilter(admin.SimpleListFilter):
+    """One of `listing.FILTERS`."""
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(word, word) for word in ("current", "failed", "removed")]
+    options: Any = ()
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return self.options
 
     def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        present = queryset.filter(removed_at=None)
-        return {
-            "current": present.filter(problem=""),
-            "failed": present.exclude(problem=""),
-            "removed": queryset.exclude(removed_at=None),
-        }.get(self.value() or "", queryset)
+        return listing.narrow(queryset, **{str(self.parameter_name): self.value()})
+
+
+class StalenessFilter(SharedFilter):
+    title = parameter_name = "staleness"
+    options = Staleness.choices
+
+
+class HealthFilter(SharedFilter):
+    title = parameter_name = "health"
+    options = Health.choices
+
+
+class TrustFilter(SharedFilter):
+    title = parameter_name = "trust"
+    options = Trust.choices
+
+
+class OwnerFilter(SharedFilter):
+    title, parameter_name = "owner", "ownerless"
+    options = [("yes", "none")]
+
+
+class DomainFilter(SharedFilter):
+    title = parameter_name = "domain"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        models: list[Any] = [Source, SourceRule]
+        own, ruled = (model.objects.visible_to(actor_of(request)).exclude(domain="").order_by() for model in models)
+        return sorted(own.values_list("domain", "domain").union(ruled.values_list("domain", "domain")))
+
+    def has_output(self) -> bool:
+        """Django would otherwise drop the filter, and list everything, for a domain that nothing has."""
+        return bool(self.value()) or super().has_output()
+
+
+class ConnectorFilter(admin.SimpleListFilter):
+    title, parameter_name = "connector", "connector__id__exact"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        in_use = Exists(Source.objects.filter(connector=OuterRef("pk")))
+        return Connector.objects.visible_to(actor_of(request)).filter(in_use).values_list("pk", "name")
+
+    def has_output(self) -> bool:
+        return True
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        chosen = [pk for pk, _ in self.lookup_choices if str(pk) == self.value()]
+        return queryset.filter(connector__in=chosen) if self.value() else queryset
 
 
 @admin.register(Source)
 class SourceAdmin(RecordAdmin):
-    list_display = ["external_id", link_column("connector"), "read_by", "classed_as", status_column()]
-    list_filter = [("connector", admin.RelatedOnlyFieldListFilter), StatusFilter]
+    list_display = ["external_id", link_column("connector"), "owned_by", "read_by", "classed_as", "age", "condition"]
+    list_filter = [ConnectorFilter, HealthFilter, StalenessFilter, OwnerFilter, "kind", DomainFilter, TrustFilter]
     list_select_related = ["connector"]
+    ordering = ["connector_id", "external_id"]
+    show_full_result_count = False
     search_fields = ["external_id", "description"]
-    fields = ["connector", "external_id", "description", "inherits_readers", "readers", "sensitivity"]
-    readonly_fields = ["connector", "external_id"]
+    fieldsets = [
+        ("Set by hand", {"fields": ["description", "limitations"]}),
+        ("Access", {"fields": ACCESS, "description": "What is set here comes before any rule, and survives syncs."}),
+        ("Upkeep", {"fields": UPKEEP, "description": "What is left empty comes from its rules or its connector."}),
+    ]
     removable = False
     change_form_template = "sources/record.html"
     panel = "sources/source_panel.html"
@@ -42,20 +102,73 @@ class SourceAdmin(RecordAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        found = super().get_changelist_instance(request)
+        records.attach(actor_of(request), list(found.result_list))
+        return found
+
+    def present(self, actor: Actor, rows: list[Any]) -> None:
+        if len(rows) == 1:  # a list shows the records' values, not the rows'
+            super().present(actor, rows)
+
+    @admin.display(description="owner")
+    def owned_by(self, row: Any) -> str | None:
+        return row.record.owner
+
     @admin.display(description="readers")
     def read_by(self, row: Any) -> str:
-        return "as the connector" if row.inherits_readers else row.readers or "nobody"
+        return ", ".join(row.record.readers) or "nobody"
 
     @admin.display(description="sensitivity")
-    def classed_as(self, row: Source) -> str:
-        return Sensitivity(row.effective_sensitivity).label
+    def classed_as(self, row: Any) -> str:
+        return row.record.sensitivity
+
+    @admin.display(description="staleness")
+    def age(self, row: Any) -> SafeString:
+        return badge(row.record.staleness)
+
+    @admin.display(description="health")
+    def condition(self, row: Any) -> SafeString:
+        return badge(row.record.health)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        context |= panels.draw(request, actor_of(request), Source.objects.get(pk=kwargs["obj"].pk))
+        actor = actor_of(request)
+        source = Source.objects.select_related("connector", "ruling").get(pk=kwargs["obj"].pk)  # as it is stored
+        context |= panels.draw(request, actor, source) | {
+            "record": records.get(actor, source.pk),
+            "versions": SourceVersion.objects.visible_to(actor)
+            .filter(source=source)
+            .defer("text", "places")[:MOST_SHOWN],
+            "events": history.events(actor, source, "all", None, MOST_SHOWN),
+            "rules": SourceRule.objects.filter(pk__in=source.ruling.rule_ids if source.ruling else []),
+        }
         return super().render_change_form(request, context, *args, **kwargs)
 
+
+@admin.register(SourceRule)
+class RuleAdmin(RecordAdmin):
+    list_display = ["name", link_column("connector"), "pattern", "priority", "terms"]
+    list_filter = [("connector", admin.RelatedOnlyFieldListFilter), "sensitivity"]
+    list_select_related = ["connector"]
+    search_fields = ["name", "pattern"]
+    fieldsets = [
+        (None, {"fields": ["name", "connector", "pattern", "priority"]}),
+        ("Access", {"fields": ACCESS}),
+        ("Upkeep", {"fields": UPKEEP, "description": "What is left empty is left to other rules."}),
+    ]
+    panel = "sources/rule_panel.html"
+    next_step = "A rule sets readers, sensitivity, an owner or an SLA for every path that matches, such as finance/**."
+
+    @admin.display(description="sets")
+    def terms(self, rule: SourceRule) -> str:
+        return ", ".join(term.replace("_", " ").replace("sla", "SLA") for term in TERMS if rule.sets(term))
+
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
-        return {"versions": SourceVersion.objects.visible_to(actor).filter(source=row).defer("text")[:20]}
+        rulings = Ruling.objects.filter(connector=row.connector_id, rule_ids__contains=[row.pk])
+        matched: QuerySet[Source] = Source.objects.visible_to(actor).filter(ruling__in=rulings, removed_at=None)
+        count = matched.count()
+        return {"count": count, "matched": matched[:MOST_SHOWN], "more": max(0, count - MOST_SHOWN)}
 
 
 navigation.add("Knowledge", 20, "Sources", "description", "admin:sources_source_changelist")
+navigation.add("Knowledge", 24, "Source rules", "rule_folder", "admin:sources_sourcerule_changelist")

@@ -1,10 +1,18 @@
 from collections.abc import Iterator
+from typing import Any
 from uuid import UUID
 
+from django.db.models import Exists, Func, OuterRef
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
 from apps.core import concerns
+from apps.core.actor import STAFF
 from apps.core.concerns import Concern
+from apps.identity.models import Principal
 from apps.ledger.recording import PHRASES
-from apps.sources.models import Source
+from apps.sources import listing, reporting, watching
+from apps.sources.models import Ruling, Source, SourceRule
 from apps.sources.restrictions import RESTRICTED
 
 PHRASES |= {
@@ -13,6 +21,10 @@ PHRASES |= {
     "source.recovered": "can read {name} again",
     "sources.published": "took in documents from {name}",
     "sources.removed": "removed documents of {name}",
+    "sources.stale": "found sources of {name} stale",
+    "sources.expired": "found sources of {name} expired",
+    "sources.fresh": "found sources of {name} no longer stale",
+    "sources.purged": "erased old text of {name} at the end of its retention",
 }
 
 
@@ -28,3 +40,26 @@ def find_out_of_search(workspace_id: UUID) -> Iterator[Concern]:
     )
     for source in unseen.filter(RESTRICTED)[:5]:
         yield Concern(source, f"The source {source} has restrictions, but its connector has no such document.")
+
+
+@concerns.finders.append
+def find_stale(workspace_id: UUID) -> Iterator[Concern]:
+    if count := Source.objects.filter(listing.WATCHED, workspace=workspace_id, ailment__staleness__gt="").count():
+        yield Concern(
+            f"{watching.PAGE}?trouble=stale", f"{count:,} {'source is' if count == 1 else 'sources are'} stale."
+        )
+
+
+@concerns.finders.append
+def find_idle_rules(workspace_id: UUID) -> Iterator[Concern]:
+    """A rule may be meant for files to come, but a slip in one that restricts leaves files open."""
+    matches = Ruling.objects.filter(rule_ids__contains=Func(OuterRef("pk"), template="ARRAY[%(expressions)s]"))
+    rules = SourceRule.objects.filter(~Exists(matches), workspace=workspace_id, connector__synced_at__isnull=False)
+    for rule in rules[:5]:
+        yield Concern(rule, f"The source rule {rule} matches nothing: no path is like {rule.pattern}.")
+
+
+@receiver(post_save, sender=Principal)
+def keep_report_for_staff(instance: Principal, created: bool, **_: Any) -> None:
+    if not created and STAFF.isdisjoint(instance.roles):
+        reporting.shut_out(instance)

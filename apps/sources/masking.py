@@ -15,7 +15,10 @@ def fields_for(actor: Actor, connector_id: UUID) -> frozenset[str]:
 
 
 def for_reader(actor: Actor, connector_id: UUID, text: str) -> str:
-    fields = fields_for(actor, connector_id)
+    return hide(fields_for(actor, connector_id), text)
+
+
+def hide(fields: frozenset[str], text: str) -> str:
     if not fields:
         return text
     mask = Mask(fields)

@@ -23,7 +23,7 @@ from apps.core.models import Secret, Workspace
 from apps.core.text import storable
 from apps.identity import workspaces
 from apps.ledger import changes
-from apps.sources.api import SourceSerializer
+from apps.sources.api import SourceSettingsSerializer
 from apps.sources.models import Source
 from apps.web import sections
 from apps.web.sections import Section
@@ -172,8 +172,7 @@ class _Application:
             with _at(f"sources: {external_id}"):
                 source = connector.sources.filter(external_id=storable(external_id)).first()
                 source = source or Source.of(connector, storable(external_id), removed_at=timezone.now())
-                own_readers = {"inherits_readers": False} if "readers" in given else {}
-                self._store(SourceSerializer, source, own_readers | given, {})
+                self._store(SourceSettingsSerializer, source, given, {})
 
 
 def _settings_by_name(given: dict[str, Any], key: str, example: str) -> dict[str, dict[str, Any]]:

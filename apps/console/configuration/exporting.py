@@ -8,8 +8,8 @@ from apps.connectors.models import OAUTH_FIELDS
 from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.models import Workspace
-from apps.sources.api import SourceSerializer
-from apps.sources.restrictions import RESTRICTED
+from apps.sources.api import SourceSettingsSerializer
+from apps.sources.models import Source
 from apps.web import sections
 from apps.web.serializers import RecordSerializer
 
@@ -30,9 +30,11 @@ def export(workspace: Workspace) -> dict[str, Any]:
             if section.key == "connectors" and row.kind.has_tools:
                 tools = BindingSerializer(context=context)
                 entry["tools"] = {tool.upstream_name: _settable(tools, tool, "connector") for tool in row.tools.all()}
-            if section.key == "connectors" and (restricted := row.sources.filter(RESTRICTED)):
-                sources = SourceSerializer(context=context | {"titles": {}})
-                entry["sources"] = {source.external_id: _settable(sources, source) for source in restricted}
+            if section.key == "connectors" and (
+                edited := row.sources.filter(Source.set_by_hand()).select_related("owner")
+            ):
+                sources = SourceSettingsSerializer(context=context)
+                entry["sources"] = {source.external_id: _settable(sources, source) for source in edited}
             if entry.get("acts_for", True) is None:
                 del entry["acts_for"]
             entries.append(entry["name"] if section.key == "groups" and not row.description else entry)

@@ -1,6 +1,17 @@
+from apps.sources.models.ailment import Ailment
 from apps.sources.models.rule import Ruling, SourceRule
 from apps.sources.models.source import Source, Staleness
 from apps.sources.models.terms import CitationPolicy, Terms, Trust
 from apps.sources.models.version import SourceVersion
 
-__all__ = ["CitationPolicy", "Ruling", "Source", "SourceRule", "SourceVersion", "Staleness", "Terms", "Trust"]
+__all__ = [
+    "Ailment",
+    "CitationPolicy",
+    "Ruling",
+    "Source",
+    "SourceRule",
+    "SourceVersion",
+    "Staleness",
+    "Terms",
+    "Trust",
+]

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import F, Func, OuterRef, Q, Value
 from django.db.models.functions import Coalesce, NullIf
-from django.db.models.lookups import LessThanOrEqual
+from django.db.models.lookups import Exact, LessThanOrEqual
 
 from apps.connectors.kinds import Permission, SourceKind
 from apps.connectors.models import Connector
@@ -15,7 +15,7 @@ from apps.core.actor import MANAGERS, STAFF, Actor
 from apps.core.models import ALL, Record
 from apps.sources.models import profiles
 from apps.sources.models.rule import Ruling
-from apps.sources.models.terms import CitationPolicy, Terms, Trust
+from apps.sources.models.terms import TERMS, CitationPolicy, Terms, Trust
 
 FROM_CONNECTOR = {"sensitivity", "owner", "owner_id"}
 DEFAULTS = {"domain": "", "trust": Trust.STANDARD, "citation_policy": CitationPolicy.LINK, "strict_freshness": False}
@@ -73,6 +73,7 @@ class Source(Record, Terms):
         indexes = [
             models.Index(fields=["workspace", "profile"], name="source_by_profile"),
             models.Index(fields=["workspace", "changed_in"], name="source_by_change"),
+            models.Index(fields=["ruling"], name="source_by_ruling", condition=Q(ruling__isnull=False)),
         ]
         triggers = [profiles.STAMP]
 
@@ -87,7 +88,16 @@ class Source(Record, Terms):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return ALL if actor.has_role(STAFF) else cls.readable(actor)
+        return ALL if actor.has_role(STAFF) else cls.readable(actor) | Q(Exact(cls.term("owner"), actor.principal.id))
+
+    @classmethod
+    def set_by_hand(cls) -> Q:
+        untouched = {name: cls._meta.get_field(name).get_default() for name in [*TERMS, "description", "limitations"]}  # type: ignore[union-attr]
+        return ~Q(inherits_readers=True, **untouched)
+
+    def is_kept_by(self, actor: Actor) -> bool:
+        """Whether the actor sees all of its record, and who has read it."""
+        return actor.has_role(STAFF) or self.effective("owner_id") == actor.principal.id
 
     @staticmethod
     def readable(actor: Actor, path: str = "", *, even_in_quarantine: bool = False) -> Q:
@@ -116,6 +126,20 @@ class Source(Record, Terms):
                 return value
         return DEFAULTS.get(name)
 
+    def origin(self, term: str, *, naming_rules: bool = True) -> str:
+        """Where a term is settled."""
+        if self.sets(term):
+            return "source"
+        if self.ruling and self.ruling.sets(term):
+            return f"rule {self.ruling.settled_by[term]}" if naming_rules else "rule"
+        by_connector = {"owner": self.connector.owner_id, "freshness_sla": self.marker and not self.problem}
+        return "connector" if by_connector.get(term, term in {"readers", "sensitivity"}) else "default"
+
+    @property
+    def effective_readers(self) -> list[str]:
+        layer = next((layer for layer in (self, self.ruling) if layer and layer.sets("readers")), None)
+        return (layer or self.connector).readers
+
     @property
     def effective_sensitivity(self) -> int:
         return self.effective("sensitivity")
@@ -129,8 +153,7 @@ class Source(Record, Terms):
     def prepare(self, actor: Actor, before: Self | None) -> None:
         if before is None and not actor.is_operator:
             raise ValidationError("Sources come from syncing a connector.")
-        if self.inherits_readers and self.readers:
-            raise ValidationError({"readers": "These count only if the source does not inherit its readers."})
+        self.check_readers()
 
     def check_removable(self) -> None:
         raise ValidationError("Remove the document where it is kept; the next sync follows.")

@@ -1,10 +1,16 @@
 """What staff can settle about a source, by hand or by rule."""
 
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from apps.core.actor import Sensitivity
 from apps.core.fields import AudienceListField
 from apps.identity.models import Principal
+
+TERMS = [
+    *["readers", "sensitivity", "owner", "domain", "trust", "citation_policy"],
+    *["freshness_sla", "strict_freshness", "retention"],
+]
 
 
 class Trust(models.TextChoices):
@@ -53,3 +59,12 @@ class Terms(models.Model):
 
     class Meta:
         abstract = True
+
+    def sets(self, term: str) -> bool:
+        if term == "readers":
+            return not self.inherits_readers
+        return getattr(self, "owner_id" if term == "owner" else term) not in (None, "")
+
+    def check_readers(self) -> None:
+        if self.inherits_readers and self.readers:
+            raise ValidationError({"readers": "These count only if the readers are not inherited."})

@@ -1,5 +1,6 @@
 from uuid import uuid4
 
+import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Q
@@ -10,7 +11,7 @@ from apps.sources.models.source import Source
 
 
 class SourceVersion(Scoped):
-    """A source's content as it was observed once. It never changes, so a citation of it holds."""
+    """A source's content as it was observed once. Only retention changes it, so a citation of it holds."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     source = models.ForeignKey(Source, models.CASCADE, related_name="versions", db_index=False)
@@ -18,11 +19,13 @@ class SourceVersion(Scoped):
     title = models.TextField()
     uri = models.TextField()
     text = models.TextField()
+    length = models.PositiveIntegerField(default=0, editable=False, help_text="Of its text, in characters.")
     places = models.JSONField(default=list, help_text="Where each page or heading begins: [offset, label], in order.")
     content_hash = models.TextField()
     schema_hash = models.TextField(blank=True)
     observed_at = models.DateTimeField("observed", help_text="It is valid from this time.")
     valid_until = models.DateTimeField(null=True)
+    purged_at = models.DateTimeField("text erased", null=True)
     sync_id = models.UUIDField(null=True)
     call_id = models.UUIDField(null=True)
     drawn_from = ArrayField(models.UUIDField(), default=list, help_text="The versions that it was generated from.")
@@ -32,6 +35,19 @@ class SourceVersion(Scoped):
     class Meta:
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["source", "number"], name="version_once")]
+        indexes = [
+            models.Index(
+                fields=["valid_until"], name="version_to_purge", condition=Q(valid_until__isnull=False, purged_at=None)
+            )
+        ]
+        triggers = [
+            pgtrigger.Trigger(
+                name="measure_text",
+                when=pgtrigger.Before,
+                operation=pgtrigger.Insert,
+                func="NEW.length := char_length(NEW.text); RETURN NEW;",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"Version {self.number}"

@@ -1,0 +1,11 @@
+from django.db import models
+
+from apps.sources.models.source import Source
+
+
+class Ailment(models.Model):
+    """What was last noted of a source that is stale or failing, so that each change is told once."""
+
+    source = models.OneToOneField(Source, models.CASCADE, primary_key=True, related_name="ailment")
+    staleness = models.TextField(blank=True, help_text="Empty unless it is stale or expired.")
+    is_failing = models.BooleanField()
