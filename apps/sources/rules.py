@@ -22,7 +22,8 @@ class Rulebook:
 
     def __init__(self, connector: Connector) -> None:
         self._connector = connector
-        rules = sorted(connector.source_rules.all(), key=lambda rule: (-rule.priority, -len(rule.pattern), rule.pk))
+        newest_first = connector.source_rules.order_by("-created_at")
+        rules = sorted(newest_first, key=lambda rule: (-rule.priority, -len(rule.pattern)))
         self._rules = {rule.pk: rule for rule in rules}
         self._tests = sorted((rule.pk, patterns.compiled(rule.pattern).search) for rule in rules)
 

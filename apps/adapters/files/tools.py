@@ -57,13 +57,13 @@ def list_files(link: Link, actor: Actor, arguments: ListFiles) -> Files:
         external_id__startswith=f"{folder}/" if folder else "", external_id__gt=arguments.after
     )
     rows = list(
-        found.values_list("external_id", "current__title", "current", "current__observed_at", "sensitivity")[
-            : arguments.limit + 1
-        ]
+        found.values_list(
+            "external_id", "current__title", "current", "current__observed_at", Source.term("sensitivity")
+        )[: arguments.limit + 1]
     )
     shown = rows[: arguments.limit]
     files = [File(path=path, title=title, version_id=pk, observed_at=at) for path, title, pk, at, _ in shown]
-    sensitivity = max((connector.sensitivity if own is None else own for *_, own in shown), default=None)
+    sensitivity = max((level for *_, level in shown), default=None)
     return Files(
         files=files,
         next_after=files[-1].path if len(rows) > len(shown) else None,
