@@ -64,7 +64,9 @@ def events(actor: Actor, source: Source, which: str, before: datetime | None, li
     mentioned = {
         pk for event in found if keeps or event.type == READ for pk in (event.principal_id, event.acted_for_id)
     }
-    names: dict[UUID | None, str] = dict(Principal.objects.filter(pk__in=mentioned - {None}).values_list("pk", "name"))
+    names: dict[UUID | None, str] = dict(
+        Principal.objects.filter(pk__in=[*filter(None, mentioned)]).values_list("pk", "name")
+    )
     names |= {party.id: party.name for party in (SYSTEM, OPERATOR)}
     return [
         SourceEvent(

@@ -35,7 +35,7 @@ def reapply(connector: Connector) -> None:
     for ruling in book.rulings.values():
         if ruling.pk in in_use:
             book.settle(ruling)
-    Ruling.objects.filter(connector=connector).exclude(pk__in=in_use - {None}).delete()
+    Ruling.objects.filter(connector=connector).exclude(pk__in=list(filter(None, in_use))).delete()
 
 
 def _move(source_ids: list[UUID], ruling_id: int | None) -> None:

@@ -24,8 +24,10 @@ class Standing(Output):
     state: State
     notice: str | None = Field(description="The state in words, unless it is current.")
     current_version_id: UUID | None
-    passage_kept: bool | None = Field(None, description="If it is superseded: whether the new version has the passage.")
-    current_citation: Citation | None = Field(None, description="The passage in the new version, if it has it.")
+    passage_kept: bool | None = Field(
+        default=None, description="If it is superseded: whether the new version has the passage."
+    )
+    current_citation: Citation | None = Field(default=None, description="The passage in the new version, if it has it.")
     warnings: list[str]
 
 
@@ -87,7 +89,7 @@ def of(actor: Actor, version: SourceVersion, start: int, end: int) -> Standing:
         current_version_id=None if source.removed_at or state == "quarantined" else source.current_id,
         warnings=[] if state == "quarantined" else warnings(version),
     )
-    if state == "superseded" and 0 < end - start <= LONGEST_PASSAGE:
+    if state == "superseded" and source.current_id and 0 < end - start <= LONGEST_PASSAGE:
         current = source.versions.defer("text").get(pk=source.current_id)
         span = texts.for_reader(actor, current).find(texts.for_reader(actor, version).part(start, end))
         standing.passage_kept = span is not None
