@@ -11,12 +11,12 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook
 
+from apps.adapters.formats.decoding import decode
 from apps.core.errors import Invalid, TooLarge
 
-SEPARATORS = ",;\t|"
+SEPARATORS = "\t;,|"
 SAMPLE_ROWS = 60
 LARGEST_WORKBOOK = 500 * 1024 * 1024
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
@@ -30,11 +30,8 @@ class Rows(NamedTuple):
 
 
 def of_text(content: bytes, encoding: str) -> Rows:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", encoding]).best()
-    if decoded is None:
-        raise Invalid(f"It is neither Unicode nor {encoding} text. Set the connector's encoding.")
-    text = str(decoded).removeprefix("\N{BYTE ORDER MARK}")
-    if hint := re.match(r'"?sep=(.)"?[\r\n]', text):  # Excel's own way to name the separator
+    text = decode(content, encoding)
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name the separator
         separator, text = hint[1], text[hint.end() :]
     else:
         separator = max(SEPARATORS, key=lambda separator: _evenness(text[:100_000], separator))
@@ -112,7 +109,7 @@ def _header_place(rows: list[list[str]]) -> int:
 
 
 def _split(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         yield from reader
     except csv.Error as error:
