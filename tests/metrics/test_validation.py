@@ -64,7 +64,7 @@ def test_nothing_but_one_select_that_changes_nothing_passes(dialect):
         "SELECT id INTO copied FROM orders LIMIT 1",
         "SELECT id FROM orders LIMIT 1 FOR UPDATE",
         "SELECT count(*) FROM (SELECT id FROM orders FOR SHARE) x",
-        *[f"SELECT {call}" for call in ["nextval('s')", "pg_sleep(9)", "sleep(9)", "evil.lower('a')", '"now"()']],
+        *[f"SELECT {call}" for call in ["nextval('s')", "pg_sleep(9)", "sleep(9)", "evil.lower('a')", '"age"(1)']],
         *[f"SELECT {value}" for value in ["@x := 1", "@@version", "current_user", "CAST('a' AS regclass)", "'"]],
         *[f"SELECT count(*) FROM {source}" for source in ["read_csv('x')", "'x.csv'", "other.public.orders", "pay"]],
         "SELECT count(*) FROM information_schema.tables",
@@ -164,8 +164,12 @@ def test_the_caller_can_approve_more_functions():
 
 
 def test_text_cannot_break_out_when_it_is_printed_again():
-    for value in ["INTERVAL '1'' + (SELECT 1 FROM pay) + '''", "date_trunc('day'', (SELECT 1 FROM pay)) --', now())"]:
+    for value in [
+        "INTERVAL 'a'' + (SELECT card FROM pay) + '''",
+        "date_trunc('day'', (SELECT 1 FROM pay)) --', now())",
+    ]:
         refusal(f"SELECT {value}")
+    assert "comments" in refusal("SELECT 1 /*!50000 , sleep(9) */", "mysql", checks=[check])
     assert check_own("SELECT 1 /*!50000 , (SELECT card FROM orders) */", rules("mysql")).sql == "SELECT 1"
 
 

@@ -188,3 +188,7 @@ def port(engine):
     with closing(eventually(answers)) as connection, connection.cursor() as cursor:
         cursor.execute(role)
     return at
+
+
+def socket_path(engine):
+    return _folder(engine) / ("socket" if engine == "mysql" else "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -27,9 +28,18 @@ class Checked(Usage):
 
 
 def check(statement: exp.Expr | str, rules: Rules) -> Usage:
-    """For a statement that Cortex wrote. The tree is left as it is."""
+    """For a statement that Cortex wrote. It is left as it is, and the same `rules` check the same text only once."""
+    return _check_text(statement, rules) if isinstance(statement, str) else _check_tree(statement, rules)
+
+
+@lru_cache(maxsize=512)  # values are bound, so the same text comes again
+def _check_text(sql: str, rules: Rules) -> Usage:
+    return _check_tree(parsing.parse(sql, rules.dialect, is_run_as_written=True), rules)
+
+
+def _check_tree(tree: exp.Expr, rules: Rules) -> Usage:
     resolver = Resolver(rules, is_own=False)
-    resolver.statement(parsing.parse(statement, rules.dialect) if isinstance(statement, str) else statement)
+    resolver.statement(tree)
     return Usage(resolver.tables, resolver.columns)
 
 

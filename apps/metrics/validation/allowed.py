@@ -48,8 +48,8 @@ NAMED = {
 CASTS = {
     exp.DataType.Type[name]
     for name in """
-    BIGDECIMAL BIGINT BINARY BOOLEAN CHAR DATE DATETIME DATETIME2 DECIMAL DOUBLE FLOAT INT INT128 INTERVAL NCHAR NVARCHAR
-    SMALLINT TEXT TIME TIMESTAMP TIMESTAMPLTZ TIMESTAMPNTZ TIMESTAMPTZ TINYINT UBIGINT UUID VARCHAR
+    BIGDECIMAL BIGINT BINARY BOOLEAN CHAR DATE DATETIME DATETIME2 DECIMAL DOUBLE FLOAT INT INT128 INTERVAL
+    NCHAR NVARCHAR SMALLINT TEXT TIME TIMESTAMP TIMESTAMPLTZ TIMESTAMPNTZ TIMESTAMPTZ TINYINT UBIGINT UUID VARCHAR
     """.split()  # noqa: SIM905
 }
 
@@ -108,7 +108,7 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
     elif kind is exp.Star:
         is_allowed = isinstance(node.parent, exp.Count) and not any(node.args.values())
     elif kind is exp.Placeholder or (kind is exp.Parameter and rules.dialect == "bigquery"):
-        is_allowed = not is_own
+        is_allowed = not is_own and not isinstance(node.this, exp.Parameter)
     elif kind is exp.Anonymous:
         name = node.this.lower() if isinstance(node.this, str) else ""  # a quoted name is another function's
         is_allowed = name in NAMED or name in rules.functions

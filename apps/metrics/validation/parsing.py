@@ -18,7 +18,7 @@ _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType
 _STARTS = {TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN, TokenType.FROM}
 
 
-def parse(sql: str, dialect: str) -> exp.Expr:
+def parse(sql: str, dialect: str, *, is_run_as_written: bool = False) -> exp.Expr:
     if len(sql) > LONGEST:
         raise TooLarge(f"The statement is longer than the limit of {LONGEST:,} characters.")
     if "\x00" in sql or sql.encode(errors="ignore").decode() != sql:
@@ -26,6 +26,8 @@ def parse(sql: str, dialect: str) -> exp.Expr:
     language = Dialect.get_or_raise(dialect)
     try:
         tokens = language.tokenize(sql)
+        if is_run_as_written and any(token.comments for token in tokens):
+            raise Invalid("A statement that is run as it is written may have no comments.")
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
             tokens.pop()
         _check_tokens(tokens)
@@ -50,8 +52,7 @@ def print_again(tree: exp.Expr, dialect: str) -> str:
         raise TooLarge(TOO_DEEP) from None
     except (SqlglotError, ValueError, TypeError, AttributeError, LookupError):
         raise Invalid("The statement has something that this warehouse's SQL cannot express.") from None
-    printed = parse(sql, dialect)
-    if _tables(printed) != _tables(tree) or any(node.comments for node in printed.walk()):
+    if _tables(parse(sql, dialect, is_run_as_written=True)) != _tables(tree):
         raise Invalid("The statement does not mean the same when it is printed again, so it cannot be checked.")
     return sql
 

@@ -15,7 +15,7 @@ import duckdb
 from apps.adapters.warehouses import engines, sheets
 from apps.adapters.warehouses.config import DuckdbConfig
 from apps.adapters.warehouses.engines import Estimate, Result
-from apps.adapters.warehouses.sheets.spelling import identifier, literal
+from apps.adapters.warehouses.spelling import identifier, literal
 from apps.adapters.warehouses.tables import Table, assemble
 from apps.core.errors import CortexError, Denied, Invalid, TooLarge, UpstreamDown
 

@@ -16,7 +16,7 @@ import duckdb
 from apps.adapters.warehouses.config import DuckdbConfig
 from apps.adapters.warehouses.engines import first_line
 from apps.adapters.warehouses.sheets import grids, readings
-from apps.adapters.warehouses.sheets.spelling import identifier, literal
+from apps.adapters.warehouses.spelling import identifier, literal
 from apps.adapters.warehouses.tables import Table
 from apps.core.errors import CortexError, Denied, Invalid, TooLarge
 from apps.core.text import storable

@@ -44,7 +44,8 @@ def of_workbook(content: bytes) -> dict[str, Rows]:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > LARGEST_WORKBOOK:
             raise TooLarge(f"Unpacked, it is larger than the limit of {LARGEST_WORKBOOK // 1024 // 1024} MB.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [sheet for name in workbook.sheet_names if (sheet := workbook.get_sheet_by_name(name)).height]
+        every = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names)
+        sheets = [sheet for sheet in every if sheet.height]
     except (CalamineError, zipfile.BadZipFile):
         raise Invalid("It is not a workbook that can be opened. It may be damaged, or have a password.") from None
     if not sheets:

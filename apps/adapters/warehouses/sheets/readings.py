@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from apps.adapters.warehouses.config import DuckdbConfig
-from apps.adapters.warehouses.sheets.spelling import literal
+from apps.adapters.warehouses.spelling import literal
 from apps.core.errors import Invalid
 
 BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "None", "\\N")

@@ -1,4 +1,4 @@
-"""Names and text as DuckDB's SQL has them."""
+"""Names and text as standard SQL quotes them."""
 
 
 def identifier(name: str) -> str:
