@@ -9,6 +9,7 @@ from unfold.widgets import UnfoldAdminPasswordWidget
 from apps.core.actor import Actor
 from apps.core.models import Secret
 from apps.identity import sign_ins, tokens, views
+from apps.identity.forms import AttributesField
 from apps.identity.models import Group, Principal, Token
 from apps.ledger import changes
 from apps.web import navigation
@@ -28,7 +29,12 @@ class PrincipalAdmin(RecordAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         if obj and obj.acts_for_id:
             return ["name", "kind", "acts_for", "display_name", "clearance", "suspended"]
-        return ["name", "kind", "display_name", "groups", "roles", "clearance", "suspended"]
+        return ["name", "kind", "display_name", "groups", "roles", "clearance", "attributes", "suspended"]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "attributes":
+            return AttributesField(db_field.help_text)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "kind":  # an agent is made with its first token

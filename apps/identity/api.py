@@ -30,6 +30,7 @@ class PrincipalSerializer(RecordSerializer):
             "groups",
             "roles",
             "clearance",
+            "attributes",
             "suspended",
             *BOOKKEEPING,
         ]

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.contrib.auth.forms import BaseUserCreationForm
@@ -8,7 +9,26 @@ from unfold import widgets
 from apps.core.actor import Capability
 from apps.core.fields import validate_name
 from apps.core.models import Workspace
+from apps.identity import attributes
 from apps.identity.models import Account, Principal, Token
+
+
+class AttributesField(forms.CharField):
+    def __init__(self, purpose: str) -> None:
+        hint = f"{purpose} One on each line, as region: North. Repeat a name to give it several values."
+        super().__init__(required=False, help_text=hint, widget=widgets.UnfoldAdminTextareaWidget({"rows": 2}))
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(map(": ".join, attributes.pairs(value))) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for line in filter(str.strip, super().clean(value).splitlines()):
+            name, colon, text = line.partition(":")
+            if not colon:
+                raise forms.ValidationError(f"{line.strip()!r} is not a name and a value, as in region: North.")
+            found.setdefault(name.strip(), []).append(text)
+        return found
 
 
 class FirstRunForm(BaseUserCreationForm[Account]):

@@ -12,6 +12,7 @@ from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity
 from apps.core.fields import AudienceField, AudienceListField, TextListField
 from apps.core.models import ALL, NamedRecord, Record, Scoped, Workspace, choices_of
 from apps.core.triggers import raises_policy_counter
+from apps.identity import attributes
 
 TOKEN_LIFETIME = timedelta(days=90)
 
@@ -57,6 +58,9 @@ class Principal(NamedRecord):
     groups = models.ManyToManyField(Group, through="Membership", blank=True, related_name="members")
     roles = TextListField(choices_of(Role))
     clearance = models.SmallIntegerField(choices=Sensitivity, default=Sensitivity.INTERNAL)
+    attributes = models.JSONField(
+        default=dict, blank=True, help_text="What a semantic model's row constraints compare with, such as a region."
+    )
     suspended = models.BooleanField(default=False, help_text="Stops its sign-in, tokens and agents at once.")
 
     managed_by = {Role.ADMIN}
@@ -91,7 +95,9 @@ class Principal(NamedRecord):
         return creates_own_agent or super().may_be_changed_by(actor)
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
-        self.roles = sorted(set(self.roles))
+        self.roles, self.attributes = sorted(set(self.roles)), attributes.clean(self.attributes)
+        if self.kind == self.Kind.AGENT and self.attributes:
+            raise ValidationError({"attributes": "An agent has the attributes of whoever it acts for, and no others."})
         if (self.kind == self.Kind.AGENT) != bool(self.acts_for and self.acts_for.kind != self.Kind.AGENT):
             raise ValidationError({"acts_for": "An agent, and only an agent, acts for a person or service account."})
         allowed = {self.Kind.USER: set(Role), self.Kind.SERVICE: {Role.AUDITOR}}.get(self.Kind(self.kind), set())

@@ -1,0 +1,1 @@
+"""A semantic model as a governed record: its versions, their approval, drift, and who may use it."""

@@ -1,0 +1,171 @@
+"""What changes from one version of a model to another, in words, and whether it lets anyone see more."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from apps.core.actor import Sensitivity
+from apps.metrics.governance import wording
+from apps.metrics.governance.reliance import Reliance
+from apps.metrics.semantic import Prepared, read_model
+from apps.metrics.semantic.members import Metric, Table
+
+MOST_RECORDED = 200
+MEMBERS = {"entities": "entity", "dimensions": "dimension", "measures": "measure", "joins": "join"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    text: str
+    loosens: bool = False
+    metric: str = ""
+
+
+def between(old: Prepared | None, new: Prepared) -> list[Difference]:
+    """Loosenings come first. A first version loosens nothing, since there was no limit to lift."""
+    before = old or Prepared(read_model({}), new.dialect, {})
+    found = [
+        *(_loosenings(old, new) if old else ()),
+        *_metrics(before, new),
+        *_settings("The model", before.model, new.model, {"tables", "metrics"}),
+        *_tables(before, new),
+    ]
+    return list(dict.fromkeys(found))
+
+
+def summary(found: list[Difference]) -> dict[str, Any]:
+    """As the ledger keeps it."""
+    return {
+        "loosened": [one.text for one in found if one.loosens][:MOST_RECORDED],
+        "differences": [one.text for one in found if not one.loosens][:MOST_RECORDED],
+    }
+
+
+def _metrics(old: Prepared, new: Prepared) -> Iterator[Difference]:
+    was, now = Reliance(old), Reliance(new)
+    for key in old.metrics.keys() - new.metrics.keys():
+        yield Difference(f"The metric {(name := old.metrics[key].spec.name)} is removed.", metric=name)
+    for key, metric in new.metrics.items():
+        name, earlier = metric.spec.name, old.metrics.get(key)
+        if earlier is None:
+            yield Difference(f"The metric {name} is new: {metric.definition}", metric=name)
+            continue
+        if earlier.definition != metric.definition:
+            yield Difference(f"The metric {name} was: {earlier.definition} It is now: {metric.definition}", metric=name)
+        elif was.of_metric(earlier).logic != now.of_metric(metric).logic:
+            yield Difference(
+                f"The metric {name} may give other numbers: something it is made from changes.", metric=name
+            )
+        worded = {"measure", "numerator", "denominator", "expr", "inputs", "input", "filter", "window", "type"}
+        skipped = worded if earlier.definition != metric.definition else set()
+        for one in _settings(f"The metric {name}", earlier.spec, metric.spec, skipped):
+            yield Difference(one.text, metric=name)
+
+
+def _tables(old: Prepared, new: Prepared) -> Iterator[Difference]:
+    for key in sorted(old.tables.keys() - new.tables.keys()):
+        yield Difference(f"The table {old.tables[key].name} is removed.")
+    for key, table in new.tables.items():
+        earlier = old.tables.get(key)
+        if earlier is None:
+            yield Difference(f"The table {table.name} is new. It reads {', '.join(table.physical) or 'no table'}.")
+        else:
+            yield from _settings(f"The table {table.name}", earlier.spec, table.spec, {*MEMBERS, "row_constraints"})
+            yield from _members(earlier, table)
+            for column, (_, kind) in table.catalogued.items():
+                if column in table.columns and (was := earlier.catalogued.get(column, ("", kind))[1]) != kind:
+                    yield Difference(f"The column {table.name}.{column} is taken to be {kind}, and no longer {was}.")
+        rules, known = table.spec.row_constraints, earlier.spec.row_constraints if earlier else []
+        for verb, some, others in (("goes", known, rules), ("is new", rules, known)):
+            for rule in (rule for rule in some if rule not in others):
+                yield Difference(f"A row constraint on {table.name} {verb}: {wording.constraint(rule)}")
+
+
+def _members(old: Table, new: Table) -> Iterator[Difference]:
+    for part, noun in MEMBERS.items():
+        was, now = ({one.name or one.to: one for one in getattr(table.spec, part)} for table in (old, new))
+        yield from (Difference(f"The {noun} {new.name}.{name} is removed.") for name in was if name not in now)
+        for name, member in now.items():
+            subject = f"The {noun} {new.name}.{name}"
+            if name in was:
+                yield from _settings(subject, was[name], member, set())
+            else:
+                given = wording.value(member.model_dump(exclude_defaults=True, exclude={"name"}))
+                yield Difference(f"{subject} is new ({given})." if given != "none" else f"{subject} is new.")
+
+
+def _settings(subject: str, old: BaseModel, new: BaseModel, skipped: set[str]) -> Iterator[Difference]:
+    was, now = old.model_dump(exclude=skipped), new.model_dump(exclude=skipped)
+    for key, value in now.items():
+        if value != was[key]:
+            words = "any" if key.startswith("allowed_") else "none"
+            before, after = (words if one is None else wording.value(one) for one in (was[key], value))
+            yield Difference(f"{subject} changes its {key.replace('_', ' ')} from {before} to {after}.")
+
+
+def _loosenings(old: Prepared, new: Prepared) -> Iterator[Difference]:
+    texts = [*_lowered(old, new), *_unconstrained(old, new), *_newly_allowed(old, new)]
+    return (Difference(text, loosens=True) for text in texts)
+
+
+def _twins(old: Prepared, table: Table) -> Iterator[Table]:
+    """Earlier tables over the same data, so that renaming one, or adding it again, hides nothing."""
+    names = _last_names(table.physical)
+    return (one for one in old.tables.values() if one.name == table.name or names & _last_names(one.physical))
+
+
+def _last_names(physical: Iterable[str]) -> set[str]:
+    return {name.rpartition(".")[2].lower() for name in physical}
+
+
+def _lowered(old: Prepared, new: Prepared) -> Iterator[str]:
+    def compare(subject: str, was: Sensitivity, now: Sensitivity) -> Iterator[str]:
+        if now < was:
+            yield f"{subject} is {now.label}, and no longer {was.label}."
+
+    for table in new.tables.values():
+        for twin in _twins(old, table):
+            yield from compare(f"The table {table.name}", twin.sensitivity, table.sensitivity)
+            is_same = table.source == twin.source
+            for column, was in twin.column_sensitivity.items():
+                yield from compare(f"The column {table.name}.{column}", was, table.sensitivity_of(column))
+                if not is_same and table.spec.sql and was > table.sensitivity:
+                    yield f"The SQL of {table.name} could give the {was.label} column {column} another name."
+            for key, dimension in table.dimensions.items():
+                if (earlier := twin.dimensions.get(key)) and key not in twin.column_sensitivity:
+                    yield from compare(f"The dimension {table.name}.{key}", earlier.sensitivity, dimension.sensitivity)
+    was, now = Reliance(old), Reliance(new)
+    alike = {was.of_metric(metric).logic: metric for metric in old.metrics.values() if metric.sensitivity}
+    for key, metric in new.metrics.items():
+        if former := old.metrics.get(key) or alike.get(now.of_metric(metric).logic):
+            yield from compare(f"The metric {metric.spec.name}", former.sensitivity, metric.sensitivity)
+
+
+def _unconstrained(old: Prepared, new: Prepared) -> Iterator[str]:
+    """A caller sees the rows of any constraint that is for them, so a further constraint loosens too."""
+    was, now = Reliance(old), Reliance(new)
+    for table in new.tables.values():
+        for twin in (twin for twin in _twins(old, table) if twin.rules):
+            if not table.rules:
+                yield f"Every reader sees all rows of {table.name}, which row constraints limited."
+            elif added := [rule for rule in table.spec.row_constraints if rule not in twin.spec.row_constraints]:
+                yield from (f"More rows of {table.name} may be seen: {wording.constraint(rule)}" for rule in added)
+            elif not now.of_rules(table).logic <= was.of_rules(twin).logic:
+                yield f"Something that the row constraints of {table.name} test is defined differently."
+
+
+def _newly_allowed(old: Prepared, new: Prepared) -> Iterator[str]:
+    for key in sorted(old.metrics.keys() & new.metrics.keys()):
+        for verb, limit in (("grouped", "allowed_groups"), ("filtered", "allowed_filters")):
+            was, now = _allowed(old.metrics[key], limit), _allowed(new.metrics[key], limit)
+            if was is not None and (now is None or now - was):
+                more = "any dimension" if now is None else ", ".join(sorted(now - was))
+                yield f"The metric {new.metrics[key].spec.name} may now be {verb} by {more}."
+
+
+def _allowed(metric: Metric, limit: str) -> set[str] | None:
+    limits = [getattr(leaf, limit) for leaf in metric.leaves]
+    named = [{field.name for field in fields} for fields in limits if fields is not None]
+    return set.intersection(*named) if named else None

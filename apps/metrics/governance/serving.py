@@ -1,0 +1,161 @@
+"""The approved models as one actor may use them, ready for the planner."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from uuid import UUID
+
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import Exists, OuterRef, Q
+
+from apps.connectors.kinds import SourceKind
+from apps.connectors.models import Connector
+from apps.core.actor import Actor, Sensitivity
+from apps.core.errors import Invalid, NotFound
+from apps.identity import attributes
+from apps.identity.models import Principal
+from apps.metrics.governance.reliance import Reliance
+from apps.metrics.governance.schemas import spellings
+from apps.metrics.models import ModelVersion, SemanticModel
+from apps.metrics.planning import Caller, Choice, dimensions_for, metrics_for
+from apps.metrics.semantic import Prepared
+from apps.metrics.semantic.members import Metric
+from apps.metrics.semantic.names import suggestion
+from apps.sources.models import Source
+
+MODELS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Approved:
+    """A model's approved version, for one actor at one moment."""
+
+    model: SemanticModel
+    """With its `connector` and `owner`."""
+    version_id: UUID
+    number: int
+    prepared: Prepared
+    caller: Caller
+    """Its `metrics` leave out those made from a table that the actor may not read."""
+    closed_tables: frozenset[str]
+    """Those that the actor may not read, as `schema.table` in lower case."""
+    broken_metrics: dict[str, str]
+    broken_dimensions: dict[str, str]
+    """Why each is broken, by `metric` or `table.dimension` as the model spells it."""
+
+    @property
+    def connector(self) -> Connector:
+        return self.model.connector
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        return metrics_for(self.prepared, self.caller)
+
+    def holds(self, name: str) -> bool:
+        return any(metric in self.metrics for metric in self.prepared.metrics_called(name))
+
+    def may_read(self, physical: Iterable[str]) -> bool:
+        """For a plan's `tables`: a join can lead to one that the metrics themselves do not need."""
+        if not self.closed_tables:
+            return True
+        home = self.model.settings.home_schema
+        return all(self.closed_tables.isdisjoint(spellings(name, home)) for name in physical)
+
+    def dimensions(self, metrics: Sequence[str]) -> list[Choice]:
+        """What the actor may group or filter all of these metrics by."""
+        choices = dimensions_for(self.prepared, metrics, self.caller)
+        return [one for one in choices if not one.table or self.may_read(self.prepared.table(one.table).physical)]
+
+    def why_broken(self, metrics: Iterable[str]) -> dict[str, str]:
+        """Of the metrics that a query names, under any of their names, those that drift has broken."""
+        named = (metric.spec.name for name in metrics for metric in self.prepared.metrics_called(name))
+        return {name: self.broken_metrics[name] for name in named if name in self.broken_metrics}
+
+
+def approved_for(actor: Actor) -> list[Approved]:
+    """Of the connectors that the actor may read. Only the preparing is cached, so every change counts at once."""
+    # A source without a version is one that was restricted ahead of its first sync.
+    tables = Source.objects.filter(
+        Q(kind=SourceKind.TABLE) | Q(current=None), connector=OuterRef("semantic_model__connector")
+    )
+    readable = Source.objects.filter(Source.readable(actor), pk=OuterRef("pk"))
+    closed = tables.filter(~Exists(readable)).order_by().values("external_id")
+    versions = (
+        ModelVersion.objects.filter(
+            Connector.readable(actor, "semantic_model__connector__"),
+            workspace=actor.workspace_id,
+            state=ModelVersion.State.APPROVED,
+            semantic_model__connector__enabled=True,
+        )
+        .select_related("semantic_model__connector", "semantic_model__owner")
+        .defer("definition", "column_types")
+        .annotate(closed=ArraySubquery(closed))
+        .order_by("semantic_model__name")
+    )
+    caller = caller_of(actor) if versions else Caller()
+    return [_approved(version, caller, version.closed) for version in versions]
+
+
+def holding(actor: Actor, metrics: Sequence[str], model: str | None = None) -> Approved:
+    """The one model that has the metrics. If only some are in one model, that one: the planner names the others."""
+    models = approved_for(actor)
+    if model is not None:
+        models = [named(models, model)]
+    counts = [sum(map(one.holds, metrics)) for one in models]
+    best = [one for one, count in zip(models, counts, strict=True) if count and count == max(counts)]
+    if not best:
+        known = (metric.spec.name for one in models for metric in one.metrics)
+        name = metrics[0] if metrics else ""
+        raise Invalid(f"There is no metric {name!r}.{suggestion(name, known)}")
+    elsewhere = [name for name in metrics if not best[0].holds(name) and any(one.holds(name) for one in models)]
+    if elsewhere:
+        raise Invalid(f"{elsewhere[0]} is in another model than {best[0].model}. Ask for it in a query of its own.")
+    if len(best) > 1:
+        choices = [one.model.name for one in best]
+        raise Invalid(f"Several models have these metrics. Set `model` to {' or '.join(choices)}.", choices=choices)
+    return best[0]
+
+
+def named(models: Sequence[Approved], name: str) -> Approved:
+    """By the model's name or its connector's."""
+    found = [one for one in models if one.model.name == name] or [one for one in models if one.connector.name == name]
+    if not found:
+        raise NotFound(f"There is no model {name!r}.{suggestion(name, (one.model.name for one in models))}")
+    return found[0]
+
+
+def caller_of(actor: Actor) -> Caller:
+    """The groups and attributes that all its parties share. An agent's own are those of whoever it acts for."""
+    parties = Principal.objects.filter(pk__in=[party.id for party in actor.parties], acts_for=None)
+    names = ArrayAgg("groups__name", filter=Q(groups__isnull=False), default=[])
+    rows = list(parties.annotate(names=names).values_list("names", "attributes")) or [([], {})]
+    groups = reduce(frozenset.intersection, (frozenset(names) for names, _ in rows))
+    shared: dict[str, list[str]] = {}
+    for name, value in sorted(set.intersection(*(set(attributes.pairs(own)) for _, own in rows))):
+        shared.setdefault(name, []).append(value)
+    return Caller(groups, shared, Sensitivity(actor.clearance))
+
+
+def _approved(version: ModelVersion, caller: Caller, closed: list[str]) -> Approved:
+    broken = {
+        kind: {one["name"]: one["reason"] for one in version.broken if one["kind"] == kind}
+        for kind in ("metric", "dimension")
+    }
+    prepared, reliance = _prepared(version.pk, version.catalog_hash)
+    hidden = frozenset(name.replace('"', "").lower() for name in closed)
+    found = Approved(version.semantic_model, version.pk, version.number, prepared, caller, hidden, *broken.values())
+    if not hidden:
+        return found
+    usable = {
+        metric.spec.name
+        for metric in prepared.metrics.values()
+        if all(found.may_read(table.physical) for table in reliance.of_metric(metric).tables)
+    }
+    return replace(found, caller=replace(caller, metrics=usable))
+
+
+@lru_cache(maxsize=MODELS_KEPT)
+def _prepared(version_id: UUID, catalog_hash: str) -> tuple[Prepared, Reliance]:
+    prepared = ModelVersion.objects.select_related("semantic_model__connector").get(pk=version_id).prepared()
+    return prepared, Reliance(prepared)
