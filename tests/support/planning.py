@@ -5,7 +5,7 @@ from functools import cache
 from apps.adapters.warehouses import querying
 from apps.core.documents import parse_yaml
 from apps.core.errors import Invalid
-from apps.metrics.planning import Caller, Query, plan
+from apps.metrics.planning import Approved, Caller, Query, plan
 from apps.metrics.semantic import prepare, read_model
 from tests.support import warehouses
 
@@ -101,7 +101,7 @@ def _connect(made):
         link = made.link()
         tables = querying.introspect(link)
         types = {table.name: {column.name: column.type for column in table.columns} for table in tables}
-        _CONNECTED[made.database] = link, types
+        _CONNECTED[made.database] = link, types, tables[0].schema
     return _CONNECTED[made.database]
 
 
@@ -110,8 +110,10 @@ class Asker:
 
     def __init__(self, made, document):
         self.engine = made.engine
-        self.link, types = _connect(made)
+        self.link, types, schema = _connect(made)
         self.model = prepare(read_model(document), self.engine, types)
+        catalog = {(schema, name): list(columns) for name, columns in types.items()}
+        self.approved = Approved(self.model, self.engine, catalog, default_schema=schema)
 
     def plan(self, metrics, group_by=(), *where, caller=None, **more):
         filters = [dict(zip(["field", "op", "value"], asked, strict=False)) for asked in where]
@@ -121,6 +123,7 @@ class Asker:
     def __call__(self, *arguments, **more):
         """Dates are given as text, to keep expectations short."""
         planned = self.plan(*arguments, **more)
+        self.approved.check(planned)
         for guard in planned.guards:
             if querying.run(self.link, guard.sql, guard.parameters).rows:
                 raise Invalid(guard.message)

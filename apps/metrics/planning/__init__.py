@@ -1,22 +1,23 @@
 """Writes the SQL for a question about metrics. It reads no database and calls no language model."""
 
+from apps.metrics.planning.approving import Approved, OwnSql
 from apps.metrics.planning.planner import plan
 from apps.metrics.planning.plans import Choice, Guard, Output, Period, Plan
 from apps.metrics.planning.queries import Caller, Filter, Query
 from apps.metrics.planning.resolving import dimensions_for, metrics_for
-from apps.metrics.planning.scopes import visible_rows
 
 __all__ = [
+    "Approved",
     "Caller",
     "Choice",
     "Filter",
     "Guard",
     "Output",
+    "OwnSql",
     "Period",
     "Plan",
     "Query",
     "dimensions_for",
     "metrics_for",
     "plan",
-    "visible_rows",
 ]

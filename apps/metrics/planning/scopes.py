@@ -7,10 +7,8 @@ from sqlglot import exp
 
 from apps.core.errors import Invalid
 from apps.metrics.planning import values
-from apps.metrics.planning.dialects import DIALECTS
 from apps.metrics.planning.queries import Caller
-from apps.metrics.planning.statements import Statement, where
-from apps.metrics.semantic import Prepared
+from apps.metrics.planning.statements import Statement
 from apps.metrics.semantic import format as written
 from apps.metrics.semantic.formulas import Formula, printed
 from apps.metrics.semantic.members import Binding, Column, Dimension, Edge, Field, Rollup, Route, Rule, Table
@@ -26,7 +24,9 @@ class _Source:
 
 
 class Scope:
-    def __init__(self, statement: Statement, table: Table, time: Field | None = None, constrained: bool = True) -> None:
+    def __init__(
+        self, statement: Statement, table: Table, time: Field | None = None, constrained: bool = True, alias: str = ""
+    ) -> None:
         self.statement, self.table, self.time = statement, table, time
         self.fans_out = False
         """Whether a row of the table can appear more than once."""
@@ -35,7 +35,16 @@ class Scope:
         self._joins: list[tuple[_Source | str, str]] = []
         self._rollups: dict[tuple[Route, Rollup], str] = {}
         self._reveals = constrained
-        self._add((), table)
+        self._add((), table, alias)
+
+    @property
+    def has_joins(self) -> bool:
+        return bool(self._joins)
+
+    def own_columns(self) -> list[str]:
+        """Those of its first table that have been asked for."""
+        first = self._sources[()]
+        return [f"{first.alias}.{column}" for column in first.columns]
 
     def formula(self, formula: Formula, route: Route = ()) -> str:
         return formula.sql(self.statement.dialect.name, self.mentions(formula, route))
@@ -128,12 +137,12 @@ class Scope:
             self.statement.lookups[edge] = None
         return source
 
-    def _add(self, route: Route, table: Table) -> _Source:
+    def _add(self, route: Route, table: Table, name: str = "") -> _Source:
         quote = self.statement.dialect.quote
-        alias = quote(table.name[:48])
+        alias = quote(name or table.name[:48])
         if any(alias == source.alias for source in self._sources.values()):
             alias = quote(f"{table.name[:48]}__{len(self._sources)}")
-        self.statement.columns[table]
+        self.statement.columns.setdefault(table, set())
         if self._constrained:
             self.statement.sensitivity = max(self.statement.sensitivity, table.sensitivity)
         return self._sources.setdefault(route, _Source(table, alias))
@@ -166,8 +175,11 @@ class Scope:
     def _from(self, source: _Source) -> str:
         if source.table.rules and self._constrained:
             self.statement.constrained = True
-            if rows := _permitted_rows(self.statement, source.table, list(source.columns)):
-                return f"({rows}) AS {source.alias}"
+            if (rules := rules_for(self.statement.caller, source.table)) is not None:
+                inner = Scope(self.statement, source.table, constrained=False)
+                condition = permitted(inner, rules)
+                selected = ", ".join(f"{inner.follow(())}.{column}" for column in source.columns) or "1 AS present"
+                return f"(SELECT {selected} {inner.clause()}\nWHERE {condition}) AS {source.alias}"
         return f"{_relation(source.table, self.statement.dialect.name)} AS {source.alias}"
 
 
@@ -177,16 +189,15 @@ def _relation(table: Table, dialect: str) -> str:
     return sql if isinstance(table.source, exp.Table) else f"({sql})"
 
 
-def _permitted_rows(statement: Statement, table: Table, columns: list[str]) -> str | None:
-    """None if the caller may see them all."""
-    groups = {group.lower() for group in statement.caller.groups} | {"everyone"}
+def rules_for(caller: Caller, table: Table) -> list[Rule] | None:
+    """None if the caller may see every row."""
+    groups = {group.lower() for group in caller.groups} | {"everyone"}
     rules = [rule for rule in table.rules if not rule.groups or rule.groups & groups]
-    if any(not rule.filters and not rule.field for rule in rules):
-        return None
-    scope = Scope(statement, table, constrained=False)
-    permitted = " OR ".join(f"({_rule(scope, rule)})" for rule in rules) or NEVER
-    selected = ", ".join(f"{scope.follow(())}.{column}" for column in columns) or "1 AS present"
-    return f"SELECT {selected} {scope.clause()}{where([permitted])}"
+    return None if any(not rule.filters and not rule.field for rule in rules) else rules
+
+
+def permitted(scope: Scope, rules: list[Rule]) -> str:
+    return " OR ".join(f"({_rule(scope, rule)})" for rule in rules) or NEVER
 
 
 def _rule(scope: Scope, rule: Rule) -> str:
@@ -201,19 +212,3 @@ def _rule(scope: Scope, rule: Rule) -> str:
         else:
             conditions.append(NEVER)
     return " AND ".join(conditions)
-
-
-def visible_rows(model: Prepared, caller: Caller, dialect: str) -> tuple[dict[str, str], dict[str, object]]:
-    """For people's own SQL: the SELECT to read in place of each physical table that is constrained, and parameters.
-
-    A table that the model reads through a constrained SELECT, or constrains in two ways, has no rows for own SQL.
-    """
-    statement = Statement(model, DIALECTS[dialect], caller)
-    selects: dict[str, str] = {}
-    for table in model.tables.values():
-        if rows := table.rules and _permitted_rows(statement, table, ["*"]):
-            for name in table.physical:
-                if name in selects or not isinstance(table.source, exp.Table):
-                    rows = f"SELECT * FROM {printed(exp.to_table(name), dialect)} WHERE {NEVER}"
-                selects[name] = rows
-    return selects, statement.parameters

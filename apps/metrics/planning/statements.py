@@ -1,6 +1,5 @@
 """One SQL statement while it is being written: its named steps, its parameters, and an account of what it reads."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ class Statement:
     def __init__(self, model: Prepared, dialect: Dialect, caller: Caller, roll_up: RollUp | None = None) -> None:
         self.model, self.dialect, self.caller, self.roll_up = model, dialect, caller, roll_up
         self.parameters: dict[str, Any] = {}
-        self.columns: dict[Table, set[str]] = defaultdict(set)
+        self.columns: dict[Table, set[str]] = {}
         self.sensitivity = Sensitivity.PUBLIC
         self.sensitive: dict[str, None] = {}
         self.constrained = False

@@ -82,6 +82,9 @@ class Prepared:
             raise Invalid(f"{name!r} could be {' or '.join(f'{one.table.name}.{name}' for one in found)}.")
         return found[0]
 
+    def measures(self) -> list[Measure]:
+        return [found[0] for name, found in self._measures.items() if "." in name]
+
     def metric(self, name: str) -> Metric | None:
         key = name.lower()
         if key not in self.metrics and key in self._written:
@@ -253,15 +256,15 @@ class Prepared:
         with self._checking("tables", table.name, "row_constraints"):
             for formula in (formula for rule in table.rules for formula in (*rule.filters, rule.field) if formula):
                 self._sensitivity_of(formula, table)
-                if any(isinstance(found, Rollup) or _fans_out(found) for found in self._reads(formula, table)):
+                if any(isinstance(found, Rollup) or _fans_out(found) for found in self.reads(formula, table)):
                     raise Invalid(f"{formula.text!r} has several values for one row of {table.name}.")
 
-    def _reads(self, formula: Formula, table: Table) -> Iterator[Binding]:
+    def reads(self, formula: Formula, table: Table) -> Iterator[Binding]:
         """Its bindings, and those of the dimensions that it mentions."""
         for binding in self.bindings(formula, table):
             yield binding
             if isinstance(binding, Field) and binding.dimension:
-                yield from self._reads(binding.dimension.formula, binding.dimension.table)
+                yield from self.reads(binding.dimension.formula, binding.dimension.table)
 
     def _own(self, bindings: list[Binding]) -> None:
         for binding in bindings:
@@ -290,7 +293,7 @@ class Prepared:
             raise Invalid(f"It needs to know which time dimension dates {measure.table.name}. Set the table's `time`.")
         formulas = [measure.formula, measure.currency, *measure.filters, *leaf.filters]
         found = [self._sensitivity_of(formula, measure.table) for formula in formulas if formula]
-        reaching = [one for one in formulas if one and any(map(_fans_out, self._reads(one, measure.table)))]
+        reaching = [one for one in formulas if one and any(map(_fans_out, self.reads(one, measure.table)))]
         measure.reaches_many = any(one not in leaf.filters or one in measure.filters for one in reaching)
         if measure.formula in reaching and measure.spec.agg not in {"count_distinct", "min", "max"}:
             raise Invalid(f"Its `expr` has several values for one row of {measure.table.name}. Move it to that table.")

@@ -26,6 +26,9 @@ def table(spec: written.Table, dialect: str, catalog: ColumnTypes) -> Table:
             raise Invalid("Its `sql` must be one SELECT that only reads.")
         sources = [found for scope in traverse_scope(source) for found in scope.sources.values()]
         physical = [_dotted(found) for found in sources if isinstance(found, exp.Table) and found.name]
+        if len(sources) == len(physical) == 1 and isinstance(only := sources[0], exp.Table):  # noqa: SIM102
+            if source == exp.select("*").from_(only.copy()) and not only.alias:
+                source = only.copy()
     else:
         source = _physical(spec.table or spec.name, dialect)
         physical = [_dotted(source)]

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
+from apps.adapters.warehouses import querying
 from apps.core.actor import Sensitivity
 from apps.core.errors import Invalid
 from apps.metrics.planning import Caller, dimensions_for, metrics_for
@@ -81,3 +84,34 @@ def test_every_listed_dimension_can_be_used():
     assert not [name for name in names if "email" in name]
     for name in names:
         assert ask(["revenue", "refunded"], name)
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT tier FROM tiers LIMIT 1", "no approved table"),
+        ("SELECT o.id FROM orders o JOIN items i ON i.quantity = o.id LIMIT 1", "not on approved columns"),
+    ],
+)
+def test_a_plan_may_use_only_what_the_model_approves(sql, message):
+    ask = shop("duckdb")
+    with pytest.raises(Invalid, match=message):
+        ask.approved.check(replace(ask.plan("revenue"), sql=sql))
+
+
+def test_own_sql_keeps_to_the_callers_rows_and_clearance(engine):
+    secret = "{measures: [{name: secret, agg: sum, expr: amount * 2, sensitivity: restricted}]}"
+    ask = shop(
+        engine,
+        customers=BY_REGION.replace("FIELD", "region"),
+        orders=BY_REGION.replace("FIELD", "customers.region"),
+        refunds=secret,
+    )
+    for table, count in [("customers", 2), ("orders", 1), ("items", 6)]:
+        own = ask.approved.check_own(f"SELECT COUNT(*) FROM {table}", NORTHERNER)
+        assert querying.run(ask.link, own.sql, own.parameters).rows[0][0] == count
+        assert own.constrained == (table != "items")
+    for sql in ["SELECT email FROM customers LIMIT 1", "SELECT MAX(amount) FROM refunds"]:
+        with pytest.raises(Invalid, match="no approved column"):
+            ask.approved.check_own(sql, NORTHERNER)
+    assert ask.approved.check_own("SELECT * FROM customers LIMIT 1", CLEARED).sensitive_columns == ("customers.email",)
