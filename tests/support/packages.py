@@ -1,8 +1,10 @@
-"""Other people's MCP programs, at pinned versions. Each is installed once, into the cache."""
+"""Other people's programs, at pinned versions. Each is installed once, into the cache."""
 
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from cortex.home import cache_folder
@@ -33,6 +35,17 @@ def from_pypi(package, version):
         ],
     )
     return [str(folder / "bin" / package)]
+
+
+def extra(name):
+    """A folder with the libraries of one of Cortex's optional extras, to put on the path."""
+    root = Path(__file__).parents[2]
+    [wanted] = tomllib.loads((root / "pyproject.toml").read_text())["project"]["optional-dependencies"][name]
+    install = [Path(sys.executable).with_name("uv"), "pip", "install", "--quiet", "--python", sys.executable, wanted]
+    return _installed(
+        re.sub(r"\W+", "-", f"{wanted}-python{sys.version_info.minor}"),
+        lambda into: [[*install, "--constraint", root / "requirements/runtime.txt", "--target", into]],
+    )
 
 
 def from_npm(package, version, program):

@@ -1,18 +1,23 @@
 """Bytes as text."""
 
 import codecs
+import re
 from contextlib import suppress
 
 from apps.core.errors import Invalid
 
 WESTERN = "cp1252"
 CANDIDATES = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
-    *(WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(WESTERN, "cp1250", "cp1254", "cp932", "gb18030", "cp949", "cp950"),
 )
-WESTERN_HEAD_START = 0.01
+OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256")
+"""Candidates only if there is a whole word outside ASCII. Otherwise the French à is taken for a Russian word."""
+WESTERN_HEAD_START = 0.025
 """In the detector's confidence. A lone £ or ñ fits several code pages about equally well."""
 BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+_WORD_OUTSIDE_ASCII = re.compile(rb"[\x80-\xff]{3}")
 
 
 def decode(content: bytes, encoding: str = "", declared: str = "") -> str:
@@ -39,7 +44,10 @@ def _as_utf8(content: bytes) -> str | None:
     try:
         return content.decode()
     except UnicodeDecodeError:
-        return None
+        # One byte pasted in or cut off must not garble every other accent. No old encoding passes for UTF-8 this well.
+        text = content.decode(errors="replace")
+        accents = len(text) - len(text.encode("ascii", "ignore"))
+        return text if text.count("\ufffd") * 5 <= accents or content.startswith(codecs.BOM_UTF8) else None
 
 
 def _undeclared(content: bytes, encoding: str) -> str:
@@ -56,10 +64,17 @@ def _undeclared(content: bytes, encoding: str) -> str:
 def _detect(content: bytes) -> str:
     import chardet
 
+    if b"\0" not in content and not content.startswith(BYTE_ORDER_MARKS):
+        content = b"\n".join(line for line in content.splitlines() if not line.isascii())  # the rest tells nothing
+    is_latin = not _WORD_OUTSIDE_ASCII.search(content)
     guesses = chardet.detect_all(
-        content, ignore_threshold=True, max_bytes=len(content), include_encodings=CANDIDATES, compat_names=False
+        content,
+        ignore_threshold=True,
+        compat_names=False,
+        include_encodings=CANDIDATES if is_latin else CANDIDATES + OTHER_ALPHABETS,
+        no_match_encoding=WESTERN if is_latin else None,
     )
     if (best := guesses[0])["encoding"] is None:
-        raise Invalid("It is not text.")
+        raise Invalid("It is not text, or its encoding cannot be told. If it is text, save it as UTF-8.")
     close = [guess["encoding"] for guess in guesses if guess["confidence"] + WESTERN_HEAD_START >= best["confidence"]]
     return WESTERN if WESTERN in close else best["encoding"]

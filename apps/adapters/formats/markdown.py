@@ -12,7 +12,7 @@ _FRONT_MATTER = re.compile(r"---[ \t]*+\n(.{0,20000}?)\n---[ \t]*+\n", re.DOTALL
 # What is opened and never closed is matched to the end, so that no pattern scans the rest of the text twice.
 _FENCED = r"\n[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+\n)|~{3,}+)(?s:.*?)(?:\n[ \t]*+(?P=fence)[`~]*+|\Z)"
 _HEADING = re.compile(
-    rf"{_FENCED}|\n {{0,3}}(?:(?P<level>#{{1,6}})[ \t]++(?P<words>.+)|(?P<underline>={{3,}}+|-{{3,}}+)[ \t]*+(?=\n))"
+    rf"{_FENCED}|\n {{0,3}}(?:(?P<level>#{{1,6}})[^\S\n]++(?P<words>.+)|(?P<underline>={{3,}}+|-{{3,}}+)[ \t]*+(?=\n))"
 )
 _UNSEEN = re.compile(
     rf"{_FENCED}|`[^`\n]++`"

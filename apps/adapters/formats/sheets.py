@@ -6,7 +6,7 @@ from datetime import datetime, time
 from io import BytesIO
 from zipfile import ZipFile
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from apps.adapters.formats import office
 from apps.adapters.formats.draft import Draft, as_table, tidy
@@ -24,15 +24,9 @@ def read(content: bytes, encoding: str) -> Draft:
     for about in workbook.sheets_metadata:
         if about.visible != SheetVisibleEnum.Visible:
             draft.gaps.append(f"Left out as hidden: the sheet {about.name}.")
-        elif about.typ == SheetTypeEnum.WorkSheet:
-            sheet = workbook.get_sheet_by_name(about.name)
-            if sheet.height * sheet.width > MOST_CELLS:
-                raise TooLarge(f"The sheet {about.name} spans more cells than the limit of {MOST_CELLS:,}.")
-            if sheet.height and (
-                rows := tidy(map(_shown, row) for row in sheet.iter_rows() if row.count("") < len(row))
-            ):
-                draft.note_columns(rows)
-                draft.section(f"sheet {about.name}", f"# {about.name}\n\n{as_table(rows)}")
+        elif about.typ == SheetTypeEnum.WorkSheet and (rows := _rows(workbook, about.name)):
+            draft.note_columns(rows)
+            draft.section(f"sheet {about.name}", f"# {about.name}\n\n{as_table(rows)}")
     remarks = "\n".join(filter(None, _remarks(content)))
     if remarks and draft.gaps:
         draft.gaps.append("Comments and text boxes were left out too, since they may belong to a hidden sheet.")
@@ -41,10 +35,24 @@ def read(content: bytes, encoding: str) -> Draft:
     return draft
 
 
+def _rows(workbook: CalamineWorkbook, name: str) -> list[list[str]]:
+    too_wide = TooLarge(f"The sheet {name} spans more cells, empty ones included, than the limit of {MOST_CELLS:,}.")
+    try:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+    except CalamineError as error:
+        raise (too_wide if "Cell limit exceeded" in str(error) else error) from None
+    if sheet.height * sheet.width > MOST_CELLS:
+        raise too_wide
+    rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+    return tidy(map(_shown, row) for row in rows if row.count("") < len(row))
+
+
 def _shown(value: object) -> str:
     match value:
         case str():
             return value
+        case CellError():
+            return value.value
         case bool():
             return str(value).upper()
         case float():

@@ -96,8 +96,8 @@ def _seen_children(parent: LexborNode) -> list[LexborNode]:
 
 
 def _is_for_layout(table: LexborNode) -> bool:
-    inner = table.css_first("td table, th table, td h1, td h2, td h3")
-    return inner is not None or table.attributes.get("role") == "presentation"
+    has_structure = any(part.css_first("table, h1, h2, h3") for part in table.iter())
+    return has_structure or table.attributes.get("role") == "presentation"
 
 
 def _cells(row: LexborNode) -> list[str]:
