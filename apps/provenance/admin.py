@@ -21,4 +21,4 @@ class DestinationAdmin(RecordAdmin):
         return f"{row.lag:,}"
 
 
-navigation.add("Connections", 85, "Lineage destinations", "account_tree", "admin:provenance_destination_changelist")
+navigation.add("Audit", 85, "Lineage destinations", "account_tree", "admin:provenance_destination_changelist")

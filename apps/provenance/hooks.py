@@ -6,13 +6,13 @@ from django.db.models.signals import pre_save
 from django.dispatch import receiver
 
 from apps.core import concerns
-from apps.core.actor import MANAGERS, STAFF, Actor
+from apps.core.actor import MANAGERS, Actor
 from apps.core.concerns import Concern
 from apps.core.models import Secret
 from apps.ledger.recording import PHRASES
-from apps.provenance import dependents, quarantine, runs
+from apps.provenance import dependents, runs
 from apps.provenance.models import Destination
-from apps.sources import lineage, panels, publishing, reliance
+from apps.sources import lineage, panels, reliance
 from apps.sources.models import Source, SourceVersion
 
 PHRASES |= {"source.quarantined": "put {name} in quarantine", "source.released": "released {name} from quarantine"}
@@ -20,12 +20,11 @@ PHRASES |= {"source.quarantined": "put {name} in quarantine", "source.released":
 for kind in (dependents.CALLS, dependents.ARTIFACTS, dependents.READS):
     reliance.register(kind)
 lineage.REPORTERS += [runs.SEARCHES, runs.SYNCS]
-publishing.subscribers.append(quarantine.Copies())
 
 
 def offer_buttons(actor: Actor, source: Source, version: SourceVersion | None) -> dict[str, Any]:
     is_owner = actor.principal.id == source.effective("owner_id")
-    return {"oversees": is_owner or actor.has_role(STAFF), "may_act": is_owner or actor.has_role(MANAGERS)}
+    return {"oversees": source.is_kept_by(actor), "may_act": is_owner or actor.has_role(MANAGERS)}
 
 
 for place in (panels.in_admin, panels.on_citation):

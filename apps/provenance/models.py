@@ -30,11 +30,8 @@ class Detainee(Source):
     def impact_path(self) -> str:
         return f"/sources/{self.pk}/impact/"
 
-    def is_owned_by(self, actor: Actor) -> bool:
-        return actor.principal.id == self.effective("owner_id")
-
     def may_be_changed_by(self, actor: Actor) -> bool:
-        return not actor.is_agent and (actor.has_role(MANAGERS) or self.is_owned_by(actor))
+        return not actor.is_agent and (actor.has_role(MANAGERS) or actor.principal.id == self.effective("owner_id"))
 
     def saved(self, actor: Actor, before: Self | None) -> None:
         imposed = Event.objects.filter(subject_id=self.pk, type="source.quarantined").values_list("principal_id")

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
+from django.db.models.lookups import Exact
 
 from apps.adapters.models import Sync
 from apps.approvals.models import Vote
@@ -35,9 +36,8 @@ class Document:
         self._parts: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
         self._stated: set[tuple[str, ...]] = set()
         self._agents: set[UUID] = set()
-        me = Q(connector__owner=actor.principal.id) | Q(ruling__owner=actor.principal.id) | Q(owner=actor.principal.id)
-        owned = Source.objects.filter(me).alias(held_by=Source.term("owner")).filter(held_by=actor.principal.id)
-        known = Source.readable(actor, "source__", even_in_quarantine=True) | Q(source__in=owned)
+        owned = Q(Exact(Source.term("owner", "source__"), actor.principal.id))
+        known = Source.readable(actor, "source__", even_in_quarantine=True) | owned
         versions = SourceVersion.objects.filter(Q() if actor.has_role(STAFF) else known, workspace=actor.workspace_id)
         self.knowable = versions.select_related("source__connector").defer("text", "places")
 

@@ -1,14 +1,12 @@
 """Takes a source out of all use, and puts it back. `Source.readable` is what keeps it from readers."""
 
-from collections.abc import Collection, Sequence
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from apps.connectors.models import Connector
-from apps.core.actor import STAFF, Actor
+from apps.core.actor import Actor
 from apps.core.errors import Conflict, Denied, NotFound
 from apps.gate import evidence
 from apps.gate.models import Call
@@ -16,15 +14,14 @@ from apps.ledger import changes
 from apps.ledger.redaction import redact
 from apps.provenance.models import Detainee
 from apps.sources import reliance
-from apps.sources.models import Source, SourceVersion
-from apps.sources.publishing import Progress
+from apps.sources.models import Source
 
 
 def overseen(actor: Actor, which: Q) -> Detainee:
     """The source, for staff and for its owner, who need not be able to read it."""
     sources = Detainee.objects.filter(which, workspace=actor.workspace_id)
     source = sources.select_related("connector", "ruling").first()
-    if source and (actor.has_role(STAFF) or source.is_owned_by(actor)):
+    if source and source.is_kept_by(actor):
         return source
     if sources.visible_to(actor).exists():
         raise Denied("Only staff and the source's owner may do this.")
@@ -51,7 +48,9 @@ def impose(actor: Actor, source_id: UUID, reason: str) -> int:
     if not Source.objects.select_for_update(no_key=True).filter(pk=source.pk, quarantined_at=None).values("pk"):
         raise Conflict("This source is in quarantine already.")
     evidence.hold_off_calls(actor.workspace_id)
-    _mark(source, reason)
+    Source.objects.filter(pk=source.pk).update(
+        quarantined_at=timezone.now(), quarantine_reason=redact(reason), version=F("version") + 1
+    )
     lapsed = evidence.lapse(actor, would_lapse(source), evidence.QUARANTINED)
     source.tell(actor, "quarantined", "was put in quarantine", reason=reason, lapsed=lapsed)
     return lapsed
@@ -63,34 +62,3 @@ def release(actor: Actor, source_id: UUID) -> None:
         raise Conflict("This source is not in quarantine.")
     source.quarantined_at, source.quarantine_reason = None, ""
     changes.save(actor, source)
-
-
-class Copies:
-    """A quarantined file that is renamed or copied within its connector is quarantined as it arrives."""
-
-    def replace(self, connector: Connector, source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
-        arrived = [version for version in versions if version.number == 1]
-        if not arrived:
-            return
-        condemned = SourceVersion.objects.filter(
-            Q(valid_until=None) | Q(valid_until__gte=F("source__quarantined_at")),
-            source__workspace=connector.workspace_id,
-            source__connector=connector,
-            source__quarantined_at__isnull=False,
-        )
-        hashes = set(condemned.values_list("content_hash", flat=True))
-        copies = [version.source_id for version in arrived if version.content_hash in hashes]
-        # It names no other source, whose readers may not be this one's.
-        reason = "It arrived with the same content as a source that is in quarantine."
-        for copy in Detainee.objects.filter(pk__in=copies, quarantined_at=None).select_related("connector", "ruling"):
-            _mark(copy, reason)
-            copy.tell(Actor.system(copy.workspace_id), "quarantined", "was put in quarantine", reason=reason)
-
-    def catch_up(self, connector_id: UUID, progress: Progress) -> None:
-        return None
-
-
-def _mark(source: Source, reason: str) -> None:
-    Source.objects.filter(pk=source.pk).update(
-        quarantined_at=timezone.now(), quarantine_reason=redact(reason), version=F("version") + 1
-    )

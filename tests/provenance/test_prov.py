@@ -1,5 +1,6 @@
 import jsonschema
 
+from apps.sources.models import Source
 from tests.support.company import code
 from tests.support.evidence import ask_naming, derive, read, schemas, version_of
 
@@ -66,6 +67,9 @@ def test_the_provenance_of_a_version_and_of_a_call_as_far_as_the_asker_may_see(o
     assert "used" not in export(office, "intern", version_id=version_of(office, "refunds.md"))
     for hidden in ({"call_id": held["call_id"]}, {"trace_id": TRACE}, {"version_id": version_of(office, "margins.md")}):
         assert code(office.call("intern", "provenance_export", **hidden)) == "not_found"
+    office.all(Source).filter(external_id="margins.md").update(owner=office.actor("intern").principal.id)
+    for_owner = str(export(office, "intern", version_id=version_of(office, "margins.md")))
+    assert ("margins.md" in for_owner, "sha256" in for_owner) == (True, False)
     download = office.browser("auditor").get("/provenance/", {"call_id": held["call_id"]})
     assert (download.json(), download["Content-Disposition"]) == (call, 'attachment; filename="provenance.json"')
 

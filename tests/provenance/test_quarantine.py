@@ -21,6 +21,8 @@ def test_a_source_and_what_was_drawn_from_it_stay_out_of_retrieval_until_release
     for name in ("refunds.md", "summary"):
         answer = office.call("analyst", "source_read", version_id=version_of(office, name))
         assert answer.status_code >= 400
+        cited = f"/sources/versions/{version_of(office, name)}/"
+        assert "This source is quarantined" in office.browser("analyst").get(cited).text
     assert code(quarantine(office, "refunds.md")) == "conflict"
     assert "Poisoned" in office.events(type="source.quarantined")[0].payload
 
