@@ -115,6 +115,4 @@ class Reader:
 
 def keep_cursors(connector: Connector, cursors: dict[str, str]) -> None:
     """Unless the settings changed during the sync, since these belong to the old ones."""
-    if cursors or connector.cursors:
-        unchanged = Connector.objects.filter(pk=connector.pk, config=connector.config)
-        unchanged.exclude(cursors=cursors).update(cursors=cursors)
+    Connector.objects.filter(pk=connector.pk, config=connector.config).exclude(cursors=cursors).update(cursors=cursors)

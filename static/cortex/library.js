@@ -45,10 +45,14 @@ function show(row, word, tone) {
   Object.assign(row.querySelector(".cx-badge"), { textContent: word, className: `cx-badge cx-${tone}` });
 }
 
-uploads?.querySelector("[type=file]").addEventListener("change", ({ target }) => {
-  add(target.files);
-  target.value = "";
-});
+function choose(event) {
+  if (!event.target.files) return;
+  event.stopPropagation(); // the admin theme takes every file input for its own widget
+  add(event.target.files);
+  event.target.value = "";
+}
+
+uploads?.addEventListener("change", choose, { capture: true });
 for (const type of ["dragover", "dragleave", "drop"]) {
   uploads?.addEventListener(type, (event) => {
     event.preventDefault();
