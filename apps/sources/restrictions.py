@@ -6,7 +6,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from apps.connectors.models import Connector
-from apps.core.actor import Actor
+from apps.core.actor import EVERYONE, Actor
 from apps.ledger.recording import Entry
 from apps.sources.models import Source
 
@@ -57,9 +57,17 @@ def _restrict(source: Source, origin: Source, inherits_readers: bool, readers: l
     # A source's own terms come before its rules', so they must not undercut those of its new place.
     level, by_rule = origin.sensitivity, source.ruling.sensitivity if source.ruling else None
     sensitivity = level if level is None or by_rule is None else max(level, by_rule)
+    if not inherits_readers and (place := source.ruling) and place != origin.ruling and not place.inherits_readers:
+        readers = _common(readers, place.readers)
     terms = {"inherits_readers": inherits_readers, "readers": readers, "sensitivity": sensitivity}
     details = {"like": origin.external_id, "closed": not (inherits_readers or readers)}
     _change(source, terms | {"description": description}, "source.restricted", details)
+
+
+def _common(ours: list[str], theirs: list[str]) -> list[str]:
+    if EVERYONE in ours or EVERYONE in theirs:
+        return theirs if EVERYONE in ours else ours
+    return [key for key in ours if key in theirs]
 
 
 def _quarantine(source: Source, origin: Source) -> None:

@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 
 from apps.adapters import formats, syncing
 from apps.adapters.models import Sync
@@ -43,7 +44,7 @@ def test_a_file_is_searchable_at_once_and_can_be_downloaded_replaced_and_removed
     assert shelf.rest("analyst", "DELETE", PAY).status_code == 204
     assert (shelf.found("bot", "engineers"), code(shelf.rest("deputy", "GET", PAY))) == ([], "not_found")
 
-    shelf.all(SourceVersion).filter(number=1).update(text="")
+    shelf.all(SourceVersion).filter(number=1).update(text="", purged_at=timezone.now())
     tasks.sweep_originals()
     assert shelf.get(Original).version.number == 2
 

@@ -41,6 +41,29 @@ def test_what_may_be_a_restricted_file_is_closed_until_someone_chooses_its_reade
     assert f"{name} has no readers" in acme.browser("steward").get("/admin/").text
 
 
+def add_rule(acme, **terms):
+    rule = {"name": "hr", "connector": "docs", "pattern": "hr/**", "inherits_readers": False, **terms}
+    acme.apply(source_rules=[rule])
+
+
+def test_a_file_that_moves_out_from_under_a_rule_leaves_the_rule_behind(acme):
+    acme.add_files({"hr/pay.txt": FILES["pay.txt"], "parking.txt": FILES["parking.txt"]})
+    add_rule(acme, readers=["user:lead"])
+    assert readers_of_pay(acme) == ["lead"]
+    (acme.folder / "docs/hr/pay.txt").rename(acme.folder / "docs/pay.txt")
+    acme.sync()
+    assert readers_of_pay(acme) == ["intern", "lead"]
+
+
+def test_what_follows_a_copy_does_not_undercut_the_rule_of_its_new_place(acme, folder):
+    add_rule(acme, readers=["user:lead"], sensitivity="confidential")
+    opened = {"readers": ["everyone"], "sensitivity": "public"}
+    acme.rest("steward", "PATCH", f"sources/{acme.get(Source, external_id='pay.txt').pk}/", opened).raise_for_status()
+    acme.add_files({"hr/form.txt": FILES["pay.txt"]})
+    acme.add_files({"hr/form.txt": "The bonus is 9,000."})
+    assert [who for who in ("intern", "analyst", "lead") if "hr/form.txt" in acme.found(who, "bonus")] == ["lead"]
+
+
 def test_a_file_that_is_emptied_leaves_search_and_its_citation_warns(acme):
     acme.add_files(FILES)
     [hit] = acme.search("bot", "parking", limit=1)["hits"]
