@@ -15,9 +15,9 @@ ARITHMETIC = {"sum", "average"}
 
 
 class Breakage(TypedDict):
-    kind: Literal["metric", "dimension"]
+    kind: Literal["metric", "dimension", "join"]
     name: str
-    """A dimension's is `table.dimension`."""
+    """`metric`, `table.dimension` or `table.join`."""
     reason: str
 
 
@@ -48,6 +48,10 @@ def find(model: Prepared, expected: Types, schema: Schema) -> list[Breakage]:
             reason = unbuilt.get(f"tables.{table.name.lower()}.dimensions.{key}")
             if reason := reason or check.why_not(check.reliance.of_dimension(dimension)):
                 found.append({"kind": "dimension", "name": f"{table.name}.{dimension.spec.name}", "reason": reason})
+        for edge in table.edges:
+            needs = check.reliance.of_edge(edge)
+            if not any(map(check.table, needs.tables)) and (reason := check.columns(needs)):
+                found.append({"kind": "join", "name": f"{table.name}.{edge.name}", "reason": reason})
     return found
 
 
@@ -62,9 +66,12 @@ class _Check:
 
     def why_not(self, needs: Needs) -> str:
         needs = self.reliance.to_run(needs)
-        reasons = {reason for table in needs.tables for reason in self.table(table)} or {
-            reason for use in needs.columns for reason in self._column(*use, is_typed=use in needs.typed)
-        }
+        return " ".join(sorted({reason for table in needs.tables for reason in self.table(table)})) or self.columns(
+            needs
+        )
+
+    def columns(self, needs: Needs) -> str:
+        reasons = {reason for use in needs.columns for reason in self._column(*use, is_typed=use in needs.typed)}
         return " ".join(sorted(reasons))
 
     def _table(self, table: Table) -> list[str]:

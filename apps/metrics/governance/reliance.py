@@ -101,9 +101,9 @@ class Reliance:
         )
 
     def _route(self, route: Route) -> Needs:
-        return _all(map(self._edge, route))
+        return _all(map(self.of_edge, route))
 
-    def _edge(self, edge: Edge) -> Needs:
+    def of_edge(self, edge: Edge) -> Needs:
         parts = [
             self._formulas([own for own, _ in edge.keys], edge.source),
             self._formulas([other for _, other in edge.keys], edge.target),

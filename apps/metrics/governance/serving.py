@@ -42,7 +42,8 @@ class Approved:
     """Those that the actor may not read, as `schema.table` in lower case."""
     broken_metrics: dict[str, str]
     broken_dimensions: dict[str, str]
-    """Why each is broken, by `metric` or `table.dimension` as the model spells it."""
+    broken_joins: dict[str, str]
+    """Why each is broken, by `metric`, `table.dimension` or `table.join` as the model spells it."""
 
     @property
     def connector(self) -> Connector:
@@ -71,6 +72,18 @@ class Approved:
         """Of the metrics that a query names, under any of their names, those that drift has broken."""
         named = (metric.spec.name for name in metrics for metric in self.prepared.metrics_called(name))
         return {name: self.broken_metrics[name] for name in named if name in self.broken_metrics}
+
+    def why_field_is_broken(self, metric: Metric, name: str) -> str:
+        """For a name that the planner has accepted as a group or filter of the metric. Empty if it is sound."""
+        for measure in (leaf.anchor for leaf in metric.leaves) if self.broken_dimensions or self.broken_joins else ():
+            field = self.prepared.names.find(measure.table, name, self.caller.clearance)
+            field = field if field is None or field.dimension else measure.time
+            if field and field.dimension:
+                joins = (f"{edge.source.name}.{edge.name}" for edge in field.route)
+                reasons = [self.broken_dimensions.get(f"{field.dimension.table.name}.{field.dimension.spec.name}")]
+                if reason := next(filter(None, [*reasons, *map(self.broken_joins.get, joins)]), ""):
+                    return reason
+        return ""
 
 
 def approved_for(actor: Actor) -> list[Approved]:
@@ -140,7 +153,7 @@ def caller_of(actor: Actor) -> Caller:
 def _approved(version: ModelVersion, caller: Caller, closed: list[str]) -> Approved:
     broken = {
         kind: {one["name"]: one["reason"] for one in version.broken if one["kind"] == kind}
-        for kind in ("metric", "dimension")
+        for kind in ("metric", "dimension", "join")
     }
     prepared, reliance = _prepared(version.pk, version.catalog_hash)
     hidden = frozenset(name.replace('"', "").lower() for name in closed)

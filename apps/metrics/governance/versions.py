@@ -1,5 +1,6 @@
 """Stores a connector's definitions as versions, and approves or discards a draft."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,7 +37,7 @@ def store(actor: Actor, connector: Connector, definition: Any, *, based_on: int 
     `based_on` is the number of the version that was edited: if that is no longer the latest, the edit is refused.
     """
     written = definition if isinstance(definition, semantic.SemanticModel) else semantic.read_model(definition)
-    model = _model_of(actor, connector, written.owners)
+    model = model_of(actor, connector, written.owners)
     approved, draft = model.approved, model.draft
     if based_on is not None and based_on != getattr(draft or approved, "number", 0):
         raise Conflict(f"{model} was changed by someone else after you read it. Load it again and redo your change.")
@@ -81,7 +82,8 @@ def may_edit(actor: Actor, model: SemanticModel) -> bool:
     return not rights.is_agent and Capability.ADMIN in rights.scopes and model.may_be_changed_by(rights)
 
 
-def _model_of(actor: Actor, connector: Connector, owners: list[str]) -> SemanticModel:
+def model_of(actor: Actor, connector: Connector, owners: Sequence[str] = ()) -> SemanticModel:
+    """Locked for a change by the actor, and made if there is none."""
     changes.take_turn(actor)
     sql.lock_until_commit(f"semantic_model:{connector.pk}")
     if model := SemanticModel.objects.filter(connector=connector).first():
