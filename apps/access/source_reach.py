@@ -99,7 +99,7 @@ def _why(reader: Actor, source: Any, names: dict[str, str]) -> str:
         through = ", ".join(names.get(key, key) for key in keys if key in reader.principal.keys)
         refused = cautions.is_too_stale(source, source.staleness)
         stale = " It is refused for now, because it is stale and must be fresh." if refused else ""
-        return f"A reader as {through}, set {set_by['readers']}, and cleared for {level.label}.{stale}"
+        return f"Among its readers ({through}), set {set_by['readers']}. Cleared for {level.label}.{stale}"
     listed = ", ".join(names.get(key, key) for key in keys) or "nobody"
     bars = {
         "It is quarantined.": source.quarantined_at,

@@ -81,8 +81,20 @@ class ConnectorFilter(admin.SimpleListFilter):
         return queryset.filter(connector__in=chosen) if self.value() else queryset
 
 
+class TermsAdmin(RecordAdmin):
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if db_field.name == "strict_freshness":
+            field.widget.choices = [("unknown", "Not set here"), ("true", "Refuse"), ("false", "Warn")]
+        if db_field.name == "freshness_sla":
+            field.label = "Freshness SLA"
+        if db_field.name in {"freshness_sla", "retention"}:
+            field.help_text = f"{db_field.help_text} {field.help_text}"
+        return field
+
+
 @admin.register(Source)
-class SourceAdmin(RecordAdmin):
+class SourceAdmin(TermsAdmin):
     list_display = ["external_id", link_column("connector"), "owned_by", "read_by", "classed_as", "age", "condition"]
     list_filter = [ConnectorFilter, HealthFilter, StalenessFilter, OwnerFilter, "kind", DomainFilter, TrustFilter]
     list_select_related = ["connector"]
@@ -146,7 +158,7 @@ class SourceAdmin(RecordAdmin):
 
 
 @admin.register(SourceRule)
-class RuleAdmin(RecordAdmin):
+class RuleAdmin(TermsAdmin):
     list_display = ["name", link_column("connector"), "pattern", "priority", "terms"]
     list_filter = [("connector", admin.RelatedOnlyFieldListFilter), "sensitivity"]
     list_select_related = ["connector"]

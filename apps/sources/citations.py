@@ -1,6 +1,5 @@
 """How a result points at its evidence."""
 
-import re
 from bisect import bisect_right
 from datetime import datetime
 from operator import itemgetter
@@ -31,9 +30,12 @@ class Citation(pydantic.BaseModel):
 
 
 def cite(source: Source, version: SourceVersion, start: int, end: int, reader: Actor | None = None) -> Citation:
-    """Reads the source's row, ruling and connector, and the version without its text."""
+    """Reads the source's row, ruling and connector, and the version without its text.
+
+    A heading is part of the text, so only a `reader` is given the place.
+    """
     policy = source.effective("citation_policy")
-    place = None if policy == CitationPolicy.DO_NOT_CITE else place_at(source, version, start, reader)
+    place = _place_at(source, version, start, reader) if reader and policy != CitationPolicy.DO_NOT_CITE else None
     call_id = version.call_id if policy == CitationPolicy.QUERY else None
     if policy == CitationPolicy.DO_NOT_CITE:
         label = NOT_FOR_CITATION
@@ -55,11 +57,6 @@ def cite(source: Source, version: SourceVersion, start: int, end: int, reader: A
     )
 
 
-def place_at(source: Source, version: SourceVersion, offset: int, reader: Actor | None) -> str | None:
+def _place_at(source: Source, version: SourceVersion, offset: int, reader: Actor) -> str | None:
     begun = bisect_right(version.places, offset, key=itemgetter(0))
-    if not begun:
-        return None
-    label = version.places[begun - 1][1]
-    if reader is None:  # what follows a label may be masked for whoever gets this
-        return re.split("[:=]", label)[0]
-    return masking.for_reader(reader, source.connector_id, label)
+    return masking.for_reader(reader, source.connector_id, version.places[begun - 1][1]) if begun else None

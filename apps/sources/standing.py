@@ -98,6 +98,4 @@ def of(actor: Actor, version: SourceVersion, start: int, end: int) -> Standing:
 
 
 def citation(actor: Actor, version: SourceVersion, state: State, start: int, end: int) -> Citation:
-    """A heading is part of the text, and is withheld with it."""
-    cited = cite(version.source, version, start, end, actor)
-    return cited if state in HAS_TEXT else cited.model_copy(update={"place": None})
+    return cite(version.source, version, start, end, actor if state in HAS_TEXT else None)

@@ -49,6 +49,9 @@ def test_a_rule_governs_present_and_later_files_until_it_is_changed_or_deleted(a
 
     acme.rest("steward", "PATCH", f"source-rules/{rule['id']}/", {"pattern": "pay.*"}).raise_for_status()
     assert set(shelf.readable("intern")) == {"HR/leave.txt", "HR/new.txt", "parking.txt"}
+    for readers, finds in ((["user:intern"], True), (["user:lead"], False)):
+        acme.rest("steward", "PATCH", f"source-rules/{rule['id']}/", {"readers": readers}).raise_for_status()
+        assert ("HR/pay.txt" in acme.found("intern", "engineers earn")) == finds
     acme.rest("steward", "DELETE", f"source-rules/{rule['id']}/").raise_for_status()
     assert "HR/pay.txt" in acme.found("intern", "engineers earn")
     assert not Ruling.objects.filter(connector__workspace=acme.workspace).exists()
