@@ -93,7 +93,8 @@ class Source(Record, Terms):
     @classmethod
     def set_by_hand(cls) -> Q:
         untouched = {name: cls._meta.get_field(name).get_default() for name in [*TERMS, "description", "limitations"]}  # type: ignore[union-attr]
-        return ~Q(inherits_readers=True, **untouched)
+        as_generated = Q(kind=SourceKind.ARTIFACT, version=1)
+        return ~Q(inherits_readers=True, **untouched) & ~as_generated
 
     def is_kept_by(self, actor: Actor) -> bool:
         """Whether the actor sees all of its record, and who has read it."""
