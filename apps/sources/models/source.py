@@ -92,7 +92,8 @@ class Source(Record, Terms):
 
     @classmethod
     def set_by_hand(cls) -> Q:
-        untouched = {name: cls._meta.get_field(name).get_default() for name in [*TERMS, "description", "limitations"]}  # type: ignore[union-attr]
+        blank = cls()
+        untouched = {name: getattr(blank, name) for name in [*TERMS, "description", "limitations"]}
         as_generated = Q(kind=SourceKind.ARTIFACT, version=1)
         return ~Q(inherits_readers=True, **untouched) & ~as_generated
 
