@@ -21,7 +21,12 @@ def store(tmp_path_factory):
 
 def connect(acme, endpoint, secret=seaweed.SECRET, **config):
     acme.rest("admin", "POST", "secrets/", {"name": "key", "value": secret}).raise_for_status()
-    config = {"endpoint": endpoint, "bucket": acme.name, "access_key_id": seaweed.KEY_ID} | config
+    config = {
+        "endpoint": endpoint,
+        "bucket": seaweed.BUCKET,
+        "prefix": acme.name,
+        "access_key_id": seaweed.KEY_ID,
+    } | config
     acme.apply(
         connectors=[{"name": "docs", "type": "s3", "config": config, "secret": "key", "readers": ["everyone"]}],
         grants=[{"name": "docs", "to": "everyone", "connector": "docs", "allow": ["*"]}],
@@ -36,7 +41,7 @@ def test_a_bucket_is_synced_a_page_at_a_time_and_only_what_changed_is_read_again
     inside |= {"big.txt": "x" * 6000, "a.zip": "x", ".git/a.md": "Hidden."}
     store.fill(acme.name, {f"our docs/{key}": text for key, text in inside.items()} | {"our docs-hr/pay.txt": "Pay."})
 
-    sync = connect(acme, store.url, prefix="our docs")
+    sync = connect(acme, store.url, prefix=f"{acme.name}/our docs")
 
     assert (sync.error, sync.added, sync.skipped) == ("", len(ODD), 1)
     assert [(item["external_id"], "limit" in item["reason"]) for item in sync.failed] == [("big.txt", True)]
@@ -46,12 +51,12 @@ def test_a_bucket_is_synced_a_page_at_a_time_and_only_what_changed_is_read_again
     assert acme.get(Source, external_id=ODD[0]).read_as == seaweed.KEY_ID
 
     store.fill(acme.name, {f"our docs/{ODD[0]}": "Note 9."})
-    store.send("DELETE", f"{acme.name}/our docs/{ODD[2]}").raise_for_status()
+    store.send("DELETE", f"{seaweed.BUCKET}/{acme.name}/our docs/{ODD[2]}").raise_for_status()
     paths, get = [], requests.get
     monkeypatch.setattr(requests, "get", lambda link, path: paths.append(path) or get(link, path))
     sync = acme.sync()
     assert (sync.updated, sync.removed) == (1, 1)
-    assert [path for path in paths if path.startswith("/")] == ["/our%20docs/a%20b%2Bc.txt"]
+    assert [path for path in paths if path.startswith("/")] == [f"/{acme.name}/our%20docs/a%20b%2Bc.txt"]
 
 
 def test_a_wrong_secret_is_refused_and_the_machines_own_credentials_are_never_used(acme, store, monkeypatch):
@@ -61,7 +66,7 @@ def test_a_wrong_secret_is_refused_and_the_machines_own_credentials_are_never_us
 
     assert "refused Cortex's access key" in connect(acme, store.url, secret="not-the-secret").error
     assert acme.get(Connector).credential_refused
-    acme.apply(connectors=[{"name": "open", "type": "s3", "config": {"endpoint": store.url, "bucket": acme.name}}])
+    acme.apply(connectors=[{"name": "open", "type": "s3", "config": {"endpoint": store.url, "bucket": seaweed.BUCKET}}])
     assert "does not let Cortex list" in acme.sync("open").error
     assert not acme.all(Source).exists()
 
@@ -74,7 +79,7 @@ def test_an_object_that_may_be_listed_but_not_read_is_denied(acme, store):
 
 def test_staff_cannot_reach_a_private_endpoint_by_address_or_by_name(acme, store):
     def add(url):
-        body = {"name": "docs", "type": "s3", "config": {"endpoint": url, "bucket": "ready"}}
+        body = {"name": "docs", "type": "s3", "config": {"endpoint": url, "bucket": seaweed.BUCKET}}
         return acme.rest("admin", "POST", "connectors/", body)
 
     assert code(add(store.url)) == "denied"

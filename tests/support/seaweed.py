@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
@@ -15,6 +16,7 @@ from cortex.home import free_port
 from tests.support import packages
 from tests.support.servers import eventually
 
+BUCKET = "shared"
 KEY_ID, SECRET = "cortex-reader", "reader-secret-for-tests"
 IDENTITIES = [
     {"name": "owner", "credentials": [{"accessKey": "owner", "secretKey": "owner"}], "actions": ["Admin"]},
@@ -33,13 +35,13 @@ class Store:
         S3SigV4Auth(Credentials("owner", "owner"), "s3", "us-east-1").add_auth(request)
         return self.http.request(method, request.url, content=content, headers=dict(request.headers))
 
-    def fill(self, bucket, objects):
-        self.send("PUT", bucket)
+    def fill(self, folder, objects):
         for key, text in objects.items():
-            self.send("PUT", f"{bucket}/{key}", text.encode()).raise_for_status()
+            self.send("PUT", f"{BUCKET}/{folder}/{key}", text.encode()).raise_for_status()
 
     def is_ready(self):
         with suppress(httpx2.HTTPError):
+            self.send("PUT", BUCKET)
             self.fill("ready", {"ready": "yes"})
             return True
 
@@ -72,7 +74,11 @@ def running(folder):
     }
     command = [prefix / "bin" / "weed", "server", "-filer", "-s3", *(f"-{key}={it}" for key, it in options.items())]
     store = Store(f"http://127.0.0.1:{ports['s3.port']}")
-    with (folder / "log").open("w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
+    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # each further one holds up writes for 2.5 s
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log) as server,
+    ):
         try:
             eventually(lambda: server.poll() is not None or store.is_ready())
             assert server.poll() is None, (folder / "log").read_text()
@@ -80,3 +86,6 @@ def running(folder):
         finally:
             store.http.close()
             server.kill()
+            for port in ports.values():
+                for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                    socket.unlink()
