@@ -4,8 +4,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.shortcuts import redirect
 
-from apps.connectors import catalog, checks, config_forms, linking, review
-from apps.connectors.kinds import KINDS, Kind
+from apps.connectors import catalog, checks, config_forms, linking, passwords, review
+from apps.connectors.kinds import KINDS, Kind, SourceKind
 from apps.connectors.models import OAUTH_FIELDS, Connector, ToolBinding
 from apps.core.actor import Actor
 from apps.gate import calling
@@ -34,7 +34,7 @@ class ConnectorAdmin(RecordAdmin):
     search_fields = ["name", "description"]
     change_form_template = "connectors/connector.html"
     panel = "connectors/connector_panel.html"
-    next_step = "Add a folder of documents or an MCP server, and say who may read from it."
+    next_step = "Add a folder of documents, a warehouse or an MCP server, and say who may read from it."
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
         if self.has_add_permission(request) and request.GET.get("type") not in KINDS:
@@ -51,6 +51,8 @@ class ConnectorAdmin(RecordAdmin):
             ("Credential", {"fields": ["auth_mode", "secret"]}),
             ("OAuth", {"fields": OAUTH_FIELDS, "classes": folded}),
         ]
+        if passwords.is_how_it_signs_in(kind):
+            credentials = [("Credential", {"fields": ["secret"]})]
         return [
             (None, {"fields": ["name", "description", *settings, "owner"]}),
             *(credentials if kind.takes_secret else []),
@@ -102,6 +104,7 @@ class ConnectorAdmin(RecordAdmin):
             "syncs": saved.syncs.all()[:5],
             "grants": saved.grants.all()[:MOST_LISTED],
             "source_count": saved.sources.filter(removed_at=None).count(),
+            "tables": saved.sources.visible_to(actor).filter(kind=SourceKind.TABLE, removed_at=None)[:MOST_LISTED],
             "findings": checks.run(saved),
             "history": saved.checks.all()[:10],
             "redirect_uri": linking.redirect_uri(saved),

@@ -44,7 +44,7 @@ class PairsField(ListField):
 def fields_for(config: type[Config], saved: dict[str, Any], actor: Actor) -> dict[str, forms.Field]:
     return {
         PREFIX + name: _field(name, info, saved)
-        for name, info in config.model_fields.items()
+        for name, info in sorted(config.model_fields.items(), key=lambda field: not field[1].is_required())
         if actor.is_operator or not _extra(info).get("operator_only")
     }
 

@@ -5,14 +5,21 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 
+from apps.connectors.kinds import Kind
 from apps.core.actor import Actor
 from apps.core.models import Secret
 from apps.ledger import changes
+
+IN_URL = "It holds a password, which staff could read. Leave that out, and give the connector a secret."
 
 
 @runtime_checkable
 class MayHoldPassword(Protocol):
     def without_password(self) -> tuple[Self, str]: ...
+
+
+def is_how_it_signs_in(kind: Kind) -> bool:
+    return issubclass(kind.config, MayHoldPassword)
 
 
 def keep(actor: Actor, connector_id: UUID, connector_name: str, password: str) -> Secret:

@@ -178,6 +178,7 @@ def test_text_cannot_break_out_when_it_is_printed_again():
     [
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,
         "SELECT " + "NOT " * 15_000 + "TRUE",
+        "SELECT " + "date(" * 38 + "1" + ")" * 38,
         "SELECT " + "- " * 15_000 + "1",
         "SELECT " + "1," * 50_000 + "1",
         "SELECT '" + "x" * 300_000 + "'",
@@ -198,6 +199,7 @@ def test_every_use_of_a_table_is_constrained(as_northerner):
         "WITH orders AS (SELECT * FROM orders) SELECT sum(amount) FROM orders",
         "WITH a AS (SELECT amount FROM orders), orders AS (SELECT 1 AS amount) SELECT sum(amount) FROM a",
         "SELECT sum(amount) FROM (SELECT amount FROM orders UNION SELECT amount FROM orders) both_",
+        "SELECT sum(amount) FROM (SELECT * FROM orders JOIN customers USING (id)) paired",
         "SELECT sum(b.amount) FROM orders a RIGHT JOIN orders b USING (id)",
         "SELECT sum(amount) FROM orders WHERE region LIKE '%r%' AND region <> 'a\\\\''b'",
     ]:

@@ -19,6 +19,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import duckdb
 import psycopg
@@ -70,13 +71,17 @@ class Warehouse:
     def connect(self, company, name="warehouse", readers=("group:finance",), config=None, **fields):
         given = self.config | (config or {})
         if "url" in given:
-            given["url"] = given["url"].replace("@", ":r3ad-only%2Fp%40ss@")
+            given["url"] = with_password(given["url"])
         company.apply(
             connectors=[{"name": name, "type": self.engine, "config": given, "readers": [*readers], **fields}]
         )
         sync = company.sync(name)
         assert not sync.error, sync.error
         return company.get(Connector, name=name)
+
+
+def with_password(url):
+    return url.replace("@", f":{quote(PASSWORD, safe='')}@")
 
 
 def create(engine, *statements):

@@ -98,6 +98,8 @@ class ServerConfig(WarehouseConfig):
             raise ValueError(example)
         if cls.has_users != bool(endpoint.user) or "#" in url or "@" in urlsplit(url).path:
             raise ValueError(example)
+        if "${" in url:
+            raise ValueError("cannot refer to a secret; leave the password out, and give the connector a secret")
         if not (url + unquote(url)).isprintable():
             raise ValueError("must not contain control characters")
         for name, value in endpoint.options.items():

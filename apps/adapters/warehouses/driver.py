@@ -25,7 +25,7 @@ def read_document(link: Link, external_id: str) -> Document:
         "\n".join(_describe(table)),
         f"warehouse://{quote(link.name)}/{quote(external_id)}",
         kind=SourceKind.TABLE,
-        document_type="view" if table.is_view else "table",
+        document_type="view" if table.is_view else "",
         schema_hash=table.schema_hash,
         read_as=link.config.urls[0].user if link.config.urls else "",
         gaps=table.gaps,

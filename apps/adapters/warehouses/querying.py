@@ -18,7 +18,7 @@ from apps.adapters.warehouses.engines import BaseSession, Estimate, Result
 from apps.adapters.warehouses.pool import POOL, discard
 from apps.adapters.warehouses.tables import Table
 from apps.connectors.kinds import Link
-from apps.core.errors import Conflict, CortexError, Denied, Timeout, UpstreamDown
+from apps.core.errors import Conflict, CortexError, Denied, Timeout, UpstreamAuth, UpstreamDown
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +138,8 @@ class _Job(Generic[T]):
             return self._work(session)
         except session.errors as error:
             failure: CortexError = session.translate(error)
-            raise type(failure)(secrecy.masked(failure.detail, [session.password])) from None
+            failure = type(failure)(secrecy.masked(failure.detail, [session.password]))
+            raise (failure if isinstance(failure, UpstreamAuth | UpstreamDown) else failure.of_one_call()) from None
         finally:
             with self._lock:  # so that no interruption can reach the session's next query
                 self._session = None

@@ -162,6 +162,10 @@ class Connector(NamedRecord):
         return self.auth_mode in (self.AuthMode.OAUTH_SERVICE, self.AuthMode.OAUTH_USER)
 
     @property
+    def has_password(self) -> bool:
+        return passwords.is_how_it_signs_in(self.kind)
+
+    @property
     def is_personal(self) -> bool:
         return self.auth_mode == self.AuthMode.OAUTH_USER
 
@@ -235,7 +239,9 @@ class Connector(NamedRecord):
         if password:
             self.secret, self.auth_mode = passwords.keep(actor, self.pk, self.name, password), self.AuthMode.API_KEY
         if exposed := settings.credentials_in_clear:
-            raise Invalid.from_fields({"config": dict.fromkeys(exposed, IN_CLEAR)})
+            raise Invalid.from_fields(
+                {"config": dict.fromkeys(exposed, passwords.IN_URL if self.has_password else IN_CLEAR)}
+            )
         if self.secret:
             self._tie_secret(self.secret.name, self.secret_address)
         for name in settings.secret_names:
@@ -276,6 +282,8 @@ class Connector(NamedRecord):
             raise ValidationError({"auth_mode": message})
 
     def _check_oauth(self) -> None:
+        if self.uses_oauth and self.has_password:
+            raise ValidationError({"auth_mode": f"A connector of type {self.type} signs in with a secret, not OAuth."})
         needed = ["client_id", "token_url"] if self.uses_oauth else []
         if self.is_personal:
             needed += ["authorization_url", "owner"]

@@ -4,13 +4,14 @@ from collections import Counter
 
 from sqlglot import Dialect, ErrorLevel, exp
 from sqlglot.errors import ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from apps.core.errors import Invalid, TooLarge
 
 LONGEST = 200_000
 MOST_TOKENS = 20_000
 DEEPEST = 40
+NODES_PER_TOKEN = 8
 TOO_DEEP = f"The statement is nested deeper than the limit of {DEEPEST} levels."
 
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
@@ -31,8 +32,11 @@ def parse(sql: str, dialect: str, *, is_run_as_written: bool = False) -> exp.Exp
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
             tokens.pop()
         _check_tokens(tokens)
-        tree = language.parser().parse(tokens, sql)[0]
+        # On some nestings the parser tries each level twice. What it discards counts too, which bounds its time.
+        tree = language.parser(max_nodes=1000 + NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)[0]
     except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise TooLarge("The statement's nesting is too intricate to check. Split it up with WITH.") from None
         at = error.errors[0] if error.errors else {}
         place = f" at line {at['line']}, near {at['highlight'][:60]!r}" if at.get("line") else ""
         raise Invalid(f"The SQL cannot be read{place}.") from None

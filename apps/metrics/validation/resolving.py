@@ -155,13 +155,15 @@ class Resolver:
             if item.args.get("db") or self.rules.key(qualifier) not in scope.relations:
                 raise Invalid(f"There is no table {qualifier.name} in this query.")
             relations = [scope.relations[self.rules.key(qualifier)]]
-        elif scope.merged:
-            raise Invalid("With USING, name the columns in place of *.")
         for relation in relations:
             if not relation.columns:
                 raise Invalid("* stands for a table that has no approved columns.")
             relation.used.update(relation.columns)
-        return [output for relation in relations for output in relation.columns.items()]
+        outputs = [output for relation in relations for output in relation.columns.items()]
+        if qualifier or not scope.merged:
+            return outputs
+        # Warehouses differ on where the columns of USING stand, so no place has a known origin.
+        return [(name, Made.COMPUTED) for name in [*scope.merged, *(n for n, _ in outputs if n not in scope.merged)]]
 
     def _add(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> Relation:
         name, alias = self._alias(node), node.args.get("alias")

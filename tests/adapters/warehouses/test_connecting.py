@@ -123,13 +123,13 @@ def test_the_operator_may_use_a_socket(engine):
     [
         *[f"u@db.test/d?{option}=x" for option in ("host", "hostaddr", "passfile", "sslkey", "service", "sslmode")],
         *["u@db.test/d?host=/tmp", "u@db.test,other.test/d", "u@db.test", "db.test/d", "u:se/cret@db.test/d"],
-        "u:12/cret@db.test/d",
+        *["u:12/cret@db.test/d", "u:${secret:name}@db.test/d"],
     ],
 )
 def test_a_url_reaches_nothing_but_its_own_host(rest):
     with pytest.raises(pydantic.ValidationError) as refusal:
         KINDS["postgres"].config(url=f"postgresql://{rest}")
-    assert "cret" not in refusal.value.errors()[0]["msg"]
+    assert "/cret" not in refusal.value.errors()[0]["msg"]
 
 
 def test_staff_cannot_choose_what_is_local_or_write_a_password_out(acme, tmp_path):
@@ -140,6 +140,9 @@ def test_staff_cannot_choose_what_is_local_or_write_a_password_out(acme, tmp_pat
     assert code(add("postgres", url="postgresql://u@db.test/d", ca_file=str(tmp_path))) == "denied"
     assert code(add("duckdb", path=str(tmp_path))) == "denied"
     assert code(add("postgres", url="postgresql://u:written-out@db.test/d")) == "invalid"
+    oauth = {"auth_mode": "oauth_service", "client_id": "a", "token_url": "https://db.test/token"}
+    connector = {"name": "sales", "type": "postgres", "config": {"url": "postgresql://u@db.test/d"}, **oauth}
+    assert "not OAuth" in acme.rest("admin", "POST", "connectors/", connector).json()["detail"]
     assert "written-out" not in acme.ledger_text()
 
 

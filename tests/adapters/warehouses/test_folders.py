@@ -64,6 +64,7 @@ def test_files_as_people_save_them_give_the_same_table(tmp_path):
         "named.csv": 'shop,sold_on,amount\nCafé,"June 13, 2024",1234.5\nBar,1-Feb-24,-.1\n',
         "unicode.tsv": plain.replace(",", "\t").encode("utf-16"),
         "titled.csv": "Sales by shop,,\nMade on,2024-07-01\n\n" + plain.replace("\n", "\n,,\n") + "Total,,1234.40\n",
+        "noted.csv": plain.replace("amount\n", "amount\n,,(EUR)\n") + "Source: the tills\n",
         "Hinted.CSV": "\ufeffsep=|\n" + plain.replace(",", " | "),
         "book.xlsx": workbook(
             Sheet1=[
@@ -79,7 +80,7 @@ def test_files_as_people_save_them_give_the_same_table(tmp_path):
     for name in files:
         result = querying.run(link, f"SELECT * FROM {name.partition('.')[0]}")
         assert (result.columns, result.rows) == (["shop", "sold_on", "amount"], SALES), name
-    assert {table.name for table in querying.introspect(link) if "totals" in table.gaps} == {"titled"}
+    assert {table.name for table in querying.introspect(link) if "totals" in table.gaps} == {"titled", "noted"}
 
 
 def test_a_column_has_the_type_that_all_its_values_fit(tmp_path):
@@ -87,6 +88,7 @@ def test_a_column_has_the_type_that_all_its_values_fit(tmp_path):
     link = folder(tmp_path, {"sales.csv": text + f"12345,N/A,x,€1,2024-01-03,{10**30}.01\n"})
     last = querying.run(link, "SELECT * FROM sales WHERE n IS NULL").rows
     assert last == [("12345", None, "x", "€1", datetime.fromisoformat("2024-01-03"), Decimal(f"{10**30}.01"))]
+    assert querying.introspect(link)[0].gaps.endswith("late, price.")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import threading
 from collections.abc import Iterator
@@ -129,7 +130,7 @@ class Session(engines.BaseSession):
             return UpstreamDown(f"{self.link.name} cannot be read: {engines.first_line(error)}")
         if isinstance(error, duckdb.CatalogException | duckdb.BinderException | duckdb.ParserException):
             for note in self._database.notes.values():
-                if note.problem and note.name in engines.first_line(error):
+                if note.problem and note.name in re.findall(r"\w+", engines.first_line(error)):
                     return Invalid(f"The table {note.name} cannot be read. {note.problem}")
             return engines.refusal(self.link, error)
         return Invalid(engines.BAD_VALUE.format(kind=type(error).__name__))

@@ -34,6 +34,7 @@ SELECT table_schema, table_name, constraint_name,
     column_name, referenced_table_schema, referenced_table_name, referenced_column_name
 FROM information_schema.key_column_usage WHERE table_schema NOT IN {OWN_SCHEMAS} ORDER BY ordinal_position
 """  # noqa: S608
+AMBIGUOUS = 1052
 _QUOTED = r"`(?:[^`]|``)*`"
 SIGN_IN_REFUSED, READ_ONLY, TIMED_OUT, SERVER_GOING = {1044, 1045, 1862, 3118}, 1792, 3024, {1040, 1053, 4031}
 
@@ -104,7 +105,7 @@ class Session(engines.BaseSession):
         if not isinstance(number, int) or number < 1000 or 2000 <= number < 3000 or number in SERVER_GOING:
             self.is_usable = False
             return UpstreamDown(f"{name} cannot be reached: {engines.first_line(said)}")
-        if getattr(error, "sqlstate", None) in ("42000", "42S02", "42S22", "23000"):  # these quote only the statement
+        if number == AMBIGUOUS or str(getattr(error, "sqlstate", "")).startswith("42"):  # these quote no value
             return engines.refusal(self.link, said)
         return Invalid(engines.BAD_VALUE.format(kind=f"MySQL error {number}"))
 

@@ -1,8 +1,8 @@
 """PostgreSQL. Each statement has a read-only transaction that carries its settings, as a pooler in between needs."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg import errors
@@ -98,6 +98,8 @@ class Session(engines.BaseSession):
             dbname=endpoint.database,
             port=endpoint.port or 5432,
             connect_timeout=engines.CONNECT_SECONDS,
+            keepalives_idle=30,  # with the next, frees a thread whose server has vanished
+            tcp_user_timeout=60_000,
             application_name="cortex",
             client_encoding="UTF8",
             autocommit=True,
@@ -115,7 +117,8 @@ class Session(engines.BaseSession):
     def select(self, sql: str, values: list[Any], most_rows: int) -> Result:
         with self._reading(self.config.home_schema, self.config.timeout_seconds) as cursor:
             # Streaming uses the extended protocol, in which the server refuses a second statement.
-            with closing(cursor.stream(sql, values, size=engines.BATCH_ROWS)) as rows:
+            stream = cast("Generator[Any, None, None]", cursor.stream(sql, values, size=engines.BATCH_ROWS))
+            with closing(stream) as rows:
                 result, self.is_usable = engines.collect([], rows, most_rows)
             if cursor.description is None:  # a stream without rows does not say what its columns were
                 return Result(self._describe(), [], False)

@@ -69,7 +69,7 @@ class Session(engines.BaseSession):
         return Estimate(plan.get("GlobalStats", {}).get("bytesAssigned"), None, "bytes read")
 
     def tables(self) -> list[Table]:
-        keys = [
+        keys: list[tuple[Any, ...]] = [
             (key["schema_name"], key["table_name"], "", "PRIMARY KEY", key["column_name"], None, None, None)
             for key in self._keys("PRIMARY")
         ]

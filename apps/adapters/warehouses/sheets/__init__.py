@@ -117,7 +117,7 @@ class _Folder:
         self.notes[note.external_id] = note
 
     def _copy(self, target: str, grid: grids.Grid) -> str:
-        """Through a plain CSV file, which is DuckDB's fast way in."""
+        """Through a plain CSV file, which is DuckDB's fast way in. Returns what a reader should know."""
         columns = [readings.Column(name) for name in _distinct(grid.header)]
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", suffix=".csv") as plain:
             writer, rows = csv.writer(plain, quoting=csv.QUOTE_ALL, lineterminator="\n"), iter(grid)
@@ -134,7 +134,11 @@ class _Folder:
                 """header = false, delim = ',', quote = '"', escape = '"', new_line = '\\n')""",
                 [plain.name, {f"c{n}": "VARCHAR" for n in range(len(columns))}],
             )
-        return grid.left_out
+        mixed = ", ".join(column.name for column in columns if column.is_mixed or len(column.signs) > 1)
+        as_text = (
+            f"Read as text, since not all their values are numbers or dates of one kind: {mixed}." if mixed else ""
+        )
+        return f"{grid.left_out} {as_text}".strip()
 
 
 def _distinct(header: list[str]) -> Iterator[str]:

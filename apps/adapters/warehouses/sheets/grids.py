@@ -11,15 +11,18 @@ from decimal import Decimal
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from apps.adapters.formats.decoding import decode
+from apps.adapters.formats.sheets import MOST_CELLS
 from apps.core.errors import Invalid, TooLarge
 
 SEPARATORS = "\t;,|"
 SAMPLE_ROWS = 60
 LARGEST_WORKBOOK = 500 * 1024 * 1024
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
+_REMARK = re.compile(r"```.*|[#*].*|(sources?|notes?|exported|generated|printed|page)\b.+|\(\d+ rows?\)", re.IGNORECASE)
+_UNIT = re.compile(r"[$€£%]|[(\[]\D+[)\]]")
 _FIGURE = re.compile(r"[-+($€£]*\d[\d.,:/ -]*[)%€]?")
 
 
@@ -39,17 +42,20 @@ def of_text(content: bytes, encoding: str) -> Rows:
 
 
 def of_workbook(content: bytes) -> dict[str, Rows]:
-    """The sheets that hold anything."""
+    """The sheets that hold anything, and are not hidden."""
     try:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > LARGEST_WORKBOOK:
             raise TooLarge(f"Unpacked, it is larger than the limit of {LARGEST_WORKBOOK // 1024 // 1024} MB.")
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        every = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names)
+        shown = [about.name for about in workbook.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+        every = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
         sheets = [sheet for sheet in every if sheet.height]
     except (CalamineError, zipfile.BadZipFile):
         raise Invalid("It is not a workbook that can be opened. It may be damaged, or have a password.") from None
     if not sheets:
         raise Invalid("It is empty.")
+    if sum(sheet.height * sheet.width for sheet in sheets) > MOST_CELLS:
+        raise TooLarge(f"Its sheets span more cells than the limit of {MOST_CELLS:,}.")
     return {sheet.name: Rows((list(map(_as_text, row)) for row in sheet.iter_rows()), True) for sheet in sheets}
 
 
@@ -72,19 +78,21 @@ class Grid:
 
     def __iter__(self) -> Iterator[list[str]]:
         width, header = len(self.header), self.header
-        totals: list[int] = []
-        for number, row in self._rows:
+        skipped: list[int] = []
+        for place, (number, row) in enumerate(self._rows):
             if len(row) != width:
                 if any(row[width:]):
                     raise Invalid(f"Row {number} has more values than the header. Quote those that hold a separator.")
                 row = (row + [""] * width)[:width]
             first = row[0] or next(filter(None, row))
-            if _TOTAL.fullmatch(first) and _is_total(row):
-                totals.append(number)
+            is_remark = width > 2 and row.count("") == width - 1 and _REMARK.fullmatch(row[0])
+            is_units = place == 0 and all(map(_UNIT.fullmatch, filter(None, row)))
+            if is_remark or is_units or (_TOTAL.fullmatch(first) and _is_total(row)):
+                skipped.append(number)
             elif row != header:  # which joined or printed files repeat
                 yield row
-        if totals:
-            self.left_out = f"Rows of totals are left out: {', '.join(map(str, totals[:20]))}."
+        if skipped:
+            self.left_out = f"Rows of totals, units or remarks are left out: {', '.join(map(str, skipped[:20]))}."
 
 
 def _is_total(row: list[str]) -> bool:

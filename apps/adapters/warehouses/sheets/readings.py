@@ -55,7 +55,7 @@ READINGS = {
     "point": _number(".", ","),
     "comma": _number(",", "."),
     "boolean": Reading(re.compile(r"(?i:true|false)"), "CAST(@ AS BOOLEAN)"),
-    "scientific": Reading(re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?"), "CAST(@ AS DECIMAL(38, 18))"),
+    "scientific": Reading(re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+](0?\d|1[0-5]))?"), "CAST(@ AS DECIMAL(38, 18))"),
     "iso": Reading(re.compile(rf"\d{{4}}-{_MONTH}-{_DAY}([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?"), "@"),
     "zoned": Reading(
         re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)"), "CAST(@ AS TIMESTAMPTZ)"
@@ -75,7 +75,7 @@ class Column:
     def __init__(self, name: str) -> None:
         self.name = name
         self.fitting = list(READINGS)
-        self.has_values = self.has_times = False
+        self.has_values = self.has_times = self.is_mixed = False
         self.example = ""
         """A value that rival readings would take differently."""
         self.longest = 0
@@ -85,12 +85,13 @@ class Column:
     def see(self, cells: Iterable[str]) -> None:
         if not self.fitting or not (values := set(cells).difference(BLANKS)):
             return
-        self.has_values = True
+        had_type, self.has_values = self.has_values, True
         if "point" in self.fitting and all(map(_is_plain_integer, values)):
             self.fitting = [name for name in self.fitting if name in ("point", "comma", "scientific")]
         else:
             self.fitting = [name for name in self.fitting if all(map(READINGS[name].pattern.fullmatch, values))]
         if not self.fitting:
+            self.is_mixed = had_type or 2 * sum(map(_fits_any, values)) > len(values)
             return
         text = "\n".join(values)
         self.longest = max(self.longest, *map(len, values))
@@ -105,6 +106,10 @@ class Column:
         """The best readings, if a setting chooses among them and they make a difference."""
         setting = READINGS[self.fitting[0]].setting if self.fitting and self.example else ""
         return [name for name in self.fitting if setting and READINGS[name].setting == setting]
+
+
+def _fits_any(value: str) -> bool:
+    return any(reading.pattern.fullmatch(value) for reading in READINGS.values())
 
 
 _is_plain_integer = re.compile(r"0|-?[1-9][0-9]*").fullmatch
