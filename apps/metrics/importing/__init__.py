@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from apps.metrics.importing import dbt
+from apps.metrics.importing import cube, dbt
 from apps.metrics.importing.catalog import Warehouse
 from apps.metrics.importing.drafts import Draft, Remark
 from apps.metrics.importing.settling import Imported, settle
@@ -10,7 +10,7 @@ from apps.metrics.semantic import SemanticModel
 
 __all__ = ["Imported", "Remark", "Warehouse", "read"]
 
-_READERS = {"dbt": dbt.read}
+_READERS = {"dbt": dbt.read, "cube": cube.read}
 
 
 def read(kind: str, path: Path, warehouse: Warehouse | None = None, earlier: SemanticModel | None = None) -> Imported:
