@@ -13,9 +13,16 @@ __all__ = ["Imported", "Remark", "Warehouse", "read"]
 _READERS = {"dbt": dbt.read, "cube": cube.read}
 
 
-def read(kind: str, path: Path, warehouse: Warehouse | None = None, earlier: SemanticModel | None = None) -> Imported:
+def read(
+    kind: str,
+    path: Path,
+    warehouse: Warehouse | None = None,
+    earlier: SemanticModel | None = None,
+    *,
+    replaces: bool = False,
+) -> Imported:
     """The model is `earlier` with what is at the path added to it. Raises `Invalid` only if the path cannot be used."""
     warehouse = warehouse or Warehouse()
     draft = Draft(warehouse.dialect, earlier or SemanticModel())
     _READERS[kind](path.expanduser().resolve(), draft)
-    return settle(draft, warehouse)
+    return settle(draft, warehouse, replaces)

@@ -69,6 +69,8 @@ def locate(table: written.Table, warehouse: Warehouse) -> Iterator[str]:
         schema, name = found[0]
         if schema.lower() != (source.db or warehouse.default_schema).lower():
             yield f"{given} is taken to be {schema}.{name}."
+        if not source.alias and any(one.table.lower() == source.name.lower() for one in tree.find_all(exp.Column)):
+            source.set("alias", exp.TableAlias(this=source.this.copy()))
         source.set("catalog", None)
         source.set("db", _identifier(schema) if source.db or schema != warehouse.default_schema else None)
         source.set("this", _identifier(name))

@@ -43,6 +43,8 @@ class Draft:
         self.files: dict[str, str] = {}
         """By place, for each table, metric and alias that the project names, even if it was left out."""
         self.left_out: list[Remark] = []
+        self.gone: dict[str, str] = {}
+        """The members that were left out, by `table.member` and by `.member`."""
         self.notes: list[Remark] = []
 
     @contextmanager
@@ -61,6 +63,9 @@ class Draft:
 
     def leave_out(self, file: str, member: str, reason: str) -> None:
         self.left_out.append(Remark(file, member, reason))
+        self.gone[member.lower()] = member
+        if "." in member:
+            self.gone[member.lower()[member.rindex(".") :]] = member
 
     def claim(self, section: str, name: str, file: str) -> None:
         """From here on, what an earlier import stored under this name is gone, whether or not the new one is kept."""

@@ -22,18 +22,22 @@ class Imported:
     tables: list[str]
     metrics: list[str]
     """Like `tables`, those that this import brought."""
+    kept: list[str]
+    """The metrics that stay from before."""
+    is_empty: bool
     left_out: list[Remark]
     notes: list[Remark]
     """On what was imported."""
 
 
-def settle(draft: Draft, warehouse: catalog.Warehouse) -> Imported:
+def settle(draft: Draft, warehouse: catalog.Warehouse, replaces: bool) -> Imported:
     for name, table in list(draft.tables.items()) if warehouse.tables else []:
         try:
             draft.notes += [Remark(_file(draft, name), table.name, note) for note in catalog.locate(table, warehouse)]
         except Invalid as error:
             _drop(draft, Problem(f"tables.{name}", error.detail))
-    merging.add_earlier(draft)
+    # A mistaken path must not empty the model.
+    merging.add_earlier(draft, keeps_others=not (replaces and draft.tables))
     while True:
         prepared = Prepared(_model(draft), warehouse.dialect, warehouse.column_types)
         problems = list(_unmet(draft)) or prepared.problems or list(catalog.missing_columns(prepared))
@@ -42,17 +46,26 @@ def settle(draft: Draft, warehouse: catalog.Warehouse) -> Imported:
             break
         if not any(dropped):
             raise Invalid(f"The model cannot be used. {problems[0].member}: {problems[0].message}")
+    tables = [table.name for name, table in draft.tables.items() if f"tables.{name}" in draft.files]
+    metrics = [metric.name for name, metric in draft.metrics.items() if f"metrics.{name}" in draft.files]
     return Imported(
         prepared.model,
-        [table.name for name, table in draft.tables.items() if f"tables.{name}" in draft.files],
-        [metric.name for name, metric in draft.metrics.items() if f"metrics.{name}" in draft.files],
+        tables,
+        metrics,
+        [metric.name for name, metric in draft.metrics.items() if f"metrics.{name}" not in draft.files],
+        not (tables or metrics or any(f"aliases.{alias.lower()}" in draft.files for alias in draft.aliases)),
         sorted(dict.fromkeys(draft.left_out), key=lambda remark: remark.file),
         list(dict.fromkeys(draft.notes)),
     )
 
 
 def _model(draft: Draft) -> SemanticModel:
-    members = {"tables": list(draft.tables.values()), "metrics": list(draft.metrics.values()), "aliases": draft.aliases}
+    """In order of name, so that the order of imports does not make a new version."""
+    members = {
+        "tables": [draft.tables[name] for name in sorted(draft.tables)],
+        "metrics": [draft.metrics[name] for name in sorted(draft.metrics)],
+        "aliases": draft.aliases,
+    }
     return read_model(draft.earlier.model_dump(exclude=set(members), exclude_defaults=True) | members)
 
 
@@ -71,7 +84,7 @@ def _dangling(draft: Draft, model: Prepared) -> list[Problem]:
             continue
         try:
             if not (start and model.names.find(start, target, Sensitivity.RESTRICTED)):
-                raise Invalid(f"It needs {target}, which was left out.")
+                raise Invalid(_needs(target))
         except Invalid as error:
             problems.append(Problem(f"aliases.{alias}", error.detail))
     return problems
@@ -87,7 +100,8 @@ def _drop(draft: Draft, problem: Problem) -> bool:
     reason, file = _reason(draft, problem.message), draft.files.get(problem.member.lower(), EARLIER)
     if section == "tables":
         return _drop_from_table(draft, reason, *name.lower().split(".", 2))
-    if found := draft.aliases.pop(name, None) if section == "aliases" else draft.metrics.pop(name.lower(), None):
+    found = draft.aliases.pop(name, None) if section == "aliases" else draft.metrics.pop(name.lower(), None)
+    if found and reason != _needs(name):  # else its measure, of the same name, has given the cause
         draft.leave_out(file, name, reason)
     return bool(found)
 
@@ -130,12 +144,12 @@ def _reason(draft: Draft, message: str) -> str:
     """The checks say that a name is unknown, but its author knows that it is there."""
     if unknown := _UNKNOWN.search(message):
         steps = re.split(r"\.|__", unknown[1].lower())
-        gone = {remark.member.lower(): remark.member for remark in draft.left_out}
-        exact = [
-            ".".join(steps[-2:]),
-            *(step for step in steps if f"tables.{step}" in draft.files and step not in draft.tables),
-        ]
-        for name in [*exact, *(name for name in gone if name.endswith(f".{steps[-1]}"))]:
-            if name in gone:
-                return f"It needs {gone[name]}, which was left out."
+        tables = [step for step in steps if f"tables.{step}" in draft.files and step not in draft.tables]
+        for name in [".".join(steps[-2:]), *tables, f".{steps[-1]}"]:
+            if name in draft.gone:
+                return _needs(draft.gone[name])
     return message
+
+
+def _needs(member: str) -> str:
+    return f"It needs {member}, which was left out."

@@ -5,9 +5,9 @@ from typing import Any, get_args
 from sqlglot import exp
 
 from apps.core.errors import Invalid
-from apps.metrics.importing.cube.project import Cube, Member, Project
+from apps.metrics.importing.cube.project import PRESENTATION, Cube, Member, Project
 from apps.metrics.importing.cube.references import Rewriter, braced
-from apps.metrics.importing.cube.tables import PRESENTATION, check_open, described
+from apps.metrics.importing.cube.tables import check_open, described
 from apps.metrics.importing.drafts import Remark
 from apps.metrics.importing.entries import Entry, snake_case
 from apps.metrics.semantic import format as written
@@ -44,6 +44,8 @@ class _Measure:
         if kind not in {*_AGGREGATIONS, *_CALCULATED}:
             raise Invalid(f"Cortex has no measures of the type {kind}.")
         tree = self._rewriter.rewrite(entry.required("sql")) if kind != "count" or entry.text("sql") else None
+        if self._member in self._rewriter.measures:
+            raise Invalid("It is defined in terms of itself.")
         is_running = kind == "running_total" or "rolling_window" in entry
         if is_running or "time_shift" in entry:
             check_open(self._member)  # as a bare measure, it would be taken without its window

@@ -16,6 +16,8 @@ _COMPARISONS = {"gt": exp.GT, "gte": exp.GTE, "lt": exp.LT, "lte": exp.LTE}
 
 def constraints(project: Project, cube: Cube) -> list[written.RowConstraint]:
     try:
+        if not cube.entry.several("access_policy"):
+            raise Invalid("It is empty, which could mean everyone or nobody.")
         return [_constraint(Rewriter(project, cube), policy) for policy in cube.entry.entries("access_policy")]
     except Invalid as error:
         raise Invalid(f"Its access policy cannot be kept, so its data is not imported. {error.detail}") from None

@@ -13,7 +13,13 @@ from apps.metrics.importing.entries import Entry, name_of
 
 LONGEST_LINEAGE = 32
 KINDS = ("dimensions", "segments", "measures")
+PRESENTATION = {"name", "title", "label", "description", "meta", "public", "shown", "visible", "format", "currency"}
 
+_CUBE_KEYS = {
+    *("sql", "sql_table", "sql_alias", "extends", "data_source", "refresh_key", "rewrite_queries", "access_policy"),
+    *("dimensions", "measures", "segments", "joins", "hierarchies", "pre_aggregations"),
+}
+_VIEW_KEYS = {"cubes", "includes", "excludes", "extends", "folders", "view_group", "view_groups", *KINDS}
 _CODE = {".js": "JavaScript", ".ts": "TypeScript", ".py": "Python", ".jinja": "a Jinja template"}
 _CONFIGURATION = ("cube.py", "cube.js")
 _LISTS = (*KINDS, "joins", "hierarchies", "pre_aggregations", "cubes", "access_policy")
@@ -99,7 +105,7 @@ class Project:
         self._written[key] = section, shown, Entry(value)
 
     def _build(self, key: str) -> Cube:
-        _, shown, entry = self._written[key]
+        section, shown, entry = self._written[key]
         if self._rewriter:
             raise Invalid(
                 f"{self._rewriter} rewrites queries, which may limit who sees what. To import without those limits, "
@@ -115,6 +121,7 @@ class Project:
             entry = _extended(self._written[parent][2], entry)
         if found := _CALLER.search(json.dumps(entry.values | {"access_policy": None, "pre_aggregations": None})):
             raise Invalid(f"It depends on who asks ({found[0].strip('{ ')}), and is not imported without that limit.")
+        entry.allow_only(PRESENTATION | (_CUBE_KEYS if section == "cubes" else _VIEW_KEYS))
         cube, is_open = Cube(shown, name, entry, lineage), is_public(entry)
         for kind in KINDS:
             for value in entry.members(kind):

@@ -4,18 +4,12 @@ from typing import Any
 
 from apps.core.errors import Invalid
 from apps.metrics.importing.cube import policies
-from apps.metrics.importing.cube.project import Cube, Member, Project
+from apps.metrics.importing.cube.project import PRESENTATION, Cube, Member, Project
 from apps.metrics.importing.cube.references import Rewriter, source_of
 from apps.metrics.importing.drafts import Remark
 from apps.metrics.importing.entries import Entry, name_of, snake_case
 from apps.metrics.semantic import format as written
 
-PRESENTATION = {"name", "title", "label", "description", "meta", "public", "shown", "visible", "format", "currency"}
-
-_CUBE_KEYS = {
-    *("sql", "sql_table", "sql_alias", "extends", "data_source", "refresh_key", "rewrite_queries", "access_policy"),
-    *("dimensions", "measures", "segments", "joins", "hierarchies", "pre_aggregations"),
-}
 _DIMENSION_KEYS = {
     *("sql", "type", "case", "primary_key", "sub_query", "propagate_filters_to_sub_query", "granularities"),
     *("order", "key", "links", "suggest_filter_values"),
@@ -33,7 +27,6 @@ def described(entry: Entry) -> dict[str, Any]:
 
 def add(project: Project, cube: Cube) -> written.Table:
     draft, entry = project.draft, cube.entry
-    entry.allow_only(PRESENTATION | _CUBE_KEYS)
     source = {"table" if "sql_table" in entry else "sql": source_of(project, cube)}
     table = written.Table.model_validate(described(entry) | source)
     if "access_policy" in entry:

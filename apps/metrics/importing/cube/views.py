@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from apps.core.errors import Invalid
-from apps.metrics.importing.cube.project import KINDS, Cube, Member, Project, is_public
+from apps.metrics.importing.cube.project import PRESENTATION, Cube, Member, Project, is_public
 from apps.metrics.importing.cube.references import Rewriter
-from apps.metrics.importing.cube.tables import PRESENTATION, key_of
+from apps.metrics.importing.cube.tables import key_of
 from apps.metrics.importing.entries import Entry, name_of
 from apps.metrics.semantic import format as written
-
-_KEYS = {"cubes", "includes", "excludes", "extends", "folders", "view_group", "view_groups", *KINDS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +31,6 @@ def members(project: Project) -> list[Shown]:
                 )
             if not is_public(view.entry):
                 raise Invalid("It is not public.")
-            view.entry.allow_only(PRESENTATION | _KEYS)
             found += _of_view(project, view)
     return found
 

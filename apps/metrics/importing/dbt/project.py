@@ -62,7 +62,9 @@ class Project:
         return found
 
     def section(self, key: str) -> list[Found]:
-        return [found.holding(value) for found in self._own for value in found.value.members(key)]
+        """MetricFlow's own files have one to a document, under the singular."""
+        keys = (key, key.removesuffix("s"))
+        return [found.holding(value) for found in self._own for one in keys for value in found.value.members(one)]
 
     @cached_property
     def _described(self) -> dict[tuple[str, str], Found]:
