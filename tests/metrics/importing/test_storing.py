@@ -3,7 +3,7 @@ import pytest
 from apps.connectors.models import Connector
 from apps.core.actor import Actor
 from apps.core.errors import Invalid
-from apps.metrics.governance import serving, versions
+from apps.metrics.governance import versions
 from apps.metrics.importing.storing import Import
 from apps.metrics.models import SemanticModel
 from tests.support import planning
@@ -37,8 +37,7 @@ def run(connector, tmp_path):
 
 
 def served(connector):
-    (approved,) = serving.approved_for(Actor.operator(connector.workspace_id))
-    return approved.prepared.model
+    return SemanticModel.objects.get(connector=connector).approved.prepared().model
 
 
 def test_columns_are_checked_before_any_sync_and_reading_changes_nothing(connector, tmp_path):
