@@ -48,6 +48,7 @@ class Store:
 
 @contextmanager
 def running(folder):
+    """Its second write stalls until about 15 s after the start."""
     prefix = packages._installed(
         "seaweedfs-4",
         lambda into: [
@@ -74,7 +75,7 @@ def running(folder):
     }
     command = [prefix / "bin" / "weed", "server", "-filer", "-s3", *(f"-{key}={it}" for key, it in options.items())]
     store = Store(f"http://127.0.0.1:{ports['s3.port']}")
-    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # each further one holds up writes for 2.5 s
+    one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # and not seven
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log) as server,
