@@ -45,10 +45,10 @@ class Rig(ExitStack):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="cortex-bench-")))
 
-    def cortex(self, name: str) -> Cortex:
+    def cortex(self, name: str, settings: Mapping[str, str] | None = None) -> Cortex:
         port, home = free_port(), Home(self.folder / name)
         environment = {key: value for key, value in os.environ.items() if key == "CORTEX_CACHE" or "CORTEX" not in key}
-        environment["CORTEX_HOME"] = str(home.path)
+        environment |= {**(settings or {}), "CORTEX_HOME": str(home.path)}
         command = [sys.executable, "-m", "cortex", "up", "--port", str(port)]
         self._start(name, command, environment, lambda: is_ready(port))
         return Cortex(home, f"http://127.0.0.1:{port}", environment)
