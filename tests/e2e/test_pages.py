@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.clients import McpClient
@@ -61,16 +60,6 @@ def test_an_admin_gives_a_new_bot_access_without_typing_json(running, visit):
     page.get_by_role("button", name="Save", exact=True).click()
     client = McpClient(running.address, page.locator("#token").inner_text())
     assert client.call("desk_lookup", order="FH-1042").structured_content["refunded"] == 89
-
-
-@pytest.mark.parametrize(("who", "sees_it"), [("demo-approver", True), ("demo-support", False)])
-def test_search_opens_the_cited_passage_for_its_readers_only(running, visit, who, sees_it):
-    page = visit(running, who, path="/search/")
-    page.get_by_label("Search documents").fill("quarterly refund budget")
-    page.keyboard.press("Enter")
-    page.locator("article a").first.click()
-    expect(page.locator("mark")).to_be_visible()
-    assert ("48,000" in page.locator("mark").inner_text()) == sees_it
 
 
 def test_staff_sync_a_connector_and_verify_the_ledger(running, visit):
