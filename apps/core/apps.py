@@ -1,5 +1,8 @@
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 from django.utils.module_loading import autodiscover_modules
+
+from apps.core.triggers import forbid_ignoring
 
 
 class CoreConfig(AppConfig):
@@ -9,3 +12,4 @@ class CoreConfig(AppConfig):
     def ready(self) -> None:
         # Every app registers its tools, and its callbacks for the apps below it, by being imported.
         autodiscover_modules("tools", "hooks")
+        post_migrate.connect(forbid_ignoring, sender=self)

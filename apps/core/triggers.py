@@ -1,6 +1,18 @@
-"""The trigger that tells every process that its cached policy is out of date."""
+"""The trigger that tells every process that its cached policy is out of date, and what all triggers share."""
+
+from typing import Any
 
 import pgtrigger
+from django.db import connection
+
+
+def forbid_ignoring(**_: Any) -> None:
+    """pgtrigger lets any session switch a trigger off, and looks for that by catching an error on every row."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "CREATE OR REPLACE FUNCTION public._pgtrigger_should_ignore(trigger_name name) RETURNS boolean "
+            "LANGUAGE sql IMMUTABLE AS 'SELECT false'"
+        )
 
 
 def raises_policy_counter(*only_on_change_of: str) -> pgtrigger.Trigger:

@@ -18,8 +18,6 @@ BATCH = 5000
 def reapply(connector: Connector) -> None:
     """Writes only the sources that come to match other rules."""
     publishing.take_turn(connector.pk)
-    # With this unset, a trigger catches an error for each row, which takes longer with every row already written.
-    sql.query("SELECT set_config('pgtrigger.ignore', '{}', true)")
     book, in_use = Rulebook(connector), set()
     moving: dict[int | None, list[UUID]] = defaultdict(list)
     for pk, external_id, present in (

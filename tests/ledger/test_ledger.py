@@ -2,6 +2,7 @@ import hashlib
 import json
 import threading
 
+import pgtrigger
 import pytest
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
@@ -168,3 +169,8 @@ def test_ordinary_values_are_not_masked():
         "text": "the bearer of bad news at https://example.org:8443/a@b",
     }
     assert redact(value) == value
+
+
+def test_no_session_can_switch_the_ledgers_triggers_off(sealed):
+    with pytest.raises(DatabaseError, match="append-only"), pgtrigger.ignore("ledger.Event:refuse_delete"):
+        sealed.all(Event).delete()

@@ -3,6 +3,7 @@ from uuid import uuid5
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import F, Func, OuterRef, Q, Value
@@ -74,6 +75,8 @@ class Source(Record, Terms):
             models.Index(fields=["workspace", "profile"], name="source_by_profile"),
             models.Index(fields=["workspace", "changed_in"], name="source_by_change"),
             models.Index(fields=["ruling"], name="source_by_ruling", condition=Q(ruling__isnull=False)),
+            models.Index(fields=["workspace"], name="source_in_quarantine", condition=Q(quarantined_at__isnull=False)),
+            GinIndex(fields=["derived_from"], name="source_by_ancestor", condition=~Q(derived_from=[])),
         ]
         triggers = [profiles.STAMP]
 

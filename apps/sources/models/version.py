@@ -2,6 +2,7 @@ from uuid import uuid4
 
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
@@ -36,9 +37,12 @@ class SourceVersion(Scoped):
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["source", "number"], name="version_once")]
         indexes = [
+            GinIndex(fields=["drawn_from"], name="version_by_parent", condition=~Q(drawn_from=[])),
+            models.Index(fields=["call_id"], name="version_by_call", condition=Q(call_id__isnull=False)),
+            models.Index(fields=["sync_id"], name="version_by_sync", condition=Q(sync_id__isnull=False)),
             models.Index(
                 fields=["valid_until"], name="version_to_purge", condition=Q(valid_until__isnull=False, purged_at=None)
-            )
+            ),
         ]
         triggers = [
             pgtrigger.Trigger(
