@@ -5,6 +5,7 @@ import pgtrigger
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
 
 from apps.adapters.warehouses.config import WarehouseConfig
@@ -49,7 +50,7 @@ class SemanticModel(NamedRecord):
     fixed_fields = {"name", "connector"}
 
     def get_absolute_url(self) -> str:
-        return f"/models/{self.pk}/"
+        return reverse("semantic_model", args=[self.pk])
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
@@ -158,7 +159,7 @@ class ModelVersion(Record):
         return f"version {self.number} of {self.semantic_model}"
 
     def get_absolute_url(self) -> str:
-        return f"/models/versions/{self.pk}/"
+        return reverse("semantic_model_version", args=[self.pk])
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:

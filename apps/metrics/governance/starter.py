@@ -24,7 +24,7 @@ _PERSONAL = re.compile(
 )
 _PAY = re.compile(r"salar|wage")
 _PEOPLE = re.compile(r"(^|_)(customer|employee|user|person|people|member|contact|patient|staff)s?$")
-_IDENTIFIER = re.compile(r"(^|_)(id|uuid|guid|key|code|no|nr|number|sku|ref|zip|postcode)$")
+_IDENTIFIER = re.compile(r"(^|_)(id|uuid|guid|key|code|no|nr|number|sku|ref|zip|postcode|to|by|parent|manager|owner)$")
 _NOT_A_QUANTITY = re.compile(
     r"(^|_)(year|quarter|month|week|day|hour|status|type|level|rank|version|is|has|flag)$|^is_"
 )

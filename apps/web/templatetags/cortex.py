@@ -11,8 +11,8 @@ register = template.Library()
 
 TONES = {
     "good": "active approved current fresh granted healthy kept ready succeeded",
-    "wait": "changed degraded held indexing new pending queued reading requested running stale started voted",
-    "bad": "declined denied down failed failing invalid quarantined rejected revoked suspended "
+    "wait": "changed draft degraded held indexing new pending queued reading requested running stale started voted",
+    "bad": "broken declined denied down failed failing invalid quarantined rejected revoked suspended "
     "outcome_unknown sign_in_failed",
 }
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words.split()}

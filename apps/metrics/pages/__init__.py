@@ -1,0 +1,1 @@
+"""What the pages of a semantic model show and edit."""
