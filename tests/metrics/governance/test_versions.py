@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.db import DatabaseError
 
@@ -62,7 +64,7 @@ def test_a_draft_given_over_rest_counts_once_another_person_approves_that_very_v
     assert decide("steward", draft).json()["state"] == "approved"
     assert states(sales) == ["superseded", "superseded", "approved"]
     event = acme.events(type="semantic_model.approved")[-1]
-    assert event.payload["differences"] == ["The model changes its time zone from UTC to Europe/Berlin."]
+    assert json.loads(event.payload)["differences"] == ["The model changes its time zone from UTC to Europe/Berlin."]
     assert code(acme.rest("admin", "DELETE", f"semantic-models/{sales.model.pk}/")) == "invalid"
 
 
