@@ -24,10 +24,12 @@ _SIMPLE = {
 def inputs(scope: Scope, measure: Measure) -> list[str]:
     if measure.spec.agg == "custom" and measure.formula:
         return scope.mentions(measure.formula)
-    value = scope.formula(measure.formula) if measure.formula else "1"
-    if measure.filters:
-        return [f"CASE WHEN {' AND '.join(map(scope.formula, measure.filters))} THEN {value} END"]
-    return [value]
+    conditions = [scope.formula(condition) for condition in measure.filters]
+    value = scope.formula(measure.formula) if measure.formula and measure.formula.kind == "row" else "1"
+    if measure.gives_currency and measure.currency:  # a missing currency counts as one of its own
+        conditions.append(f"{value} IS NOT NULL")
+        value = f"COALESCE(CAST({scope.formula(measure.currency)} AS {scope.statement.dialect.text}), '?')"
+    return [f"CASE WHEN {' AND '.join(conditions)} THEN {value} END" if conditions else value]
 
 
 def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_extras: str) -> Rows:
@@ -37,7 +39,7 @@ def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_ext
         size = len(measure.formula.mentions) if measure.spec.agg == "custom" and measure.formula else 1
         spans.append((measure, at, at + size))
         at += size
-    ranked = [at for measure, at, _ in spans if measure.spec.agg in {"median", "percentile"} and not dialect.percentile]
+    ranked = [at for measure, at, _ in spans if _is_ranked(statement, measure)]
     if ranked:
         keys, ranks = [*rows.groups, *(rows.extras[name] for name in by_extras)], {}
         for at in ranked:
@@ -59,20 +61,27 @@ def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_ext
     return rows.aggregated(statement, aggregates, *by_extras)
 
 
+def _is_ranked(statement: Statement, measure: Measure) -> bool:
+    """DuckDB's own function loses a decimal's last digit, unless it only has to halve."""
+    is_inexact = statement.dialect.name == "duckdb" and measure.spec.percentile not in {None, 0.5}
+    return measure.spec.agg in {"median", "percentile"} and (is_inexact or not statement.dialect.percentile)
+
+
 def average(statement: Statement, x: str) -> str:
     name = statement.dialect.name
     return f"AVG({x})" if name in {"postgres", "duckdb", "bigquery"} else f"AVG({x} * {widener(name)})"
 
 
 def _percentile(statement: Statement, rows: Rows, measure: Measure, at: int) -> str:
-    spec, x, template = measure.spec, rows.values[at], statement.dialect.percentile
+    spec, x = measure.spec, rows.values[at]
+    template = None if _is_ranked(statement, measure) else statement.dialect.percentile
     fraction = f"{Decimal(str(0.5 if spec.percentile is None else spec.percentile)):f}"
     if template and spec.discrete:
         return template.format(kind="DISC", fraction=fraction, x=x)
     if template and statement.dialect.name == "postgres":  # which interpolates in floating point
         return f"CAST({template.format(kind='CONT', fraction=fraction, x=x)} AS NUMERIC)"
     if template:  # the others round to the scale of the column
-        return template.format(kind="CONT", fraction=fraction, x=f"{x} * 1.000000")
+        return template.format(kind="CONT", fraction=fraction, x=f"{x} * CAST(1 AS DECIMAL(19, 6))")
     place, size = rows.extras[f"place_{at}"], rows.extras[f"size_{at}"]
     if spec.discrete:
         return f"MIN(CASE WHEN {place} >= {fraction} * {size} THEN {x} END)"

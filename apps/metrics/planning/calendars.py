@@ -35,14 +35,14 @@ def needs_calendar(leaf: Leaf, timeline: Timeline) -> bool:
     if leaf.offsets and not (finest or timeline.tests):
         raise Invalid("A comparison with an earlier period needs metric_time in group_by, or a filter on it.")
     if running := leaf.accumulation:
-        is_bounded = bool(running.window or running.to_date)
-        if is_bounded and not finest and not overlap(timeline.tests)[1]:
+        if (running.window or running.to_date) and not finest and not overlap(timeline.tests)[1]:
             raise Invalid("A running total needs metric_time in group_by, or a filter on it with a last day.")
-        needed = bool(finest) or is_bounded
+        needed = bool(finest or timeline.tests)
     else:  # 28 February is a month before four days of March
-        is_daily = finest is not None and FINENESS[finest] <= FINENESS["day"]
+        start, end = overlap(timeline.tests)
+        is_daily = FINENESS[finest] <= FINENESS["day"] if finest else start and end == DAY.after(start)
         needed = any(isinstance(offset, str) or (offset.months and is_daily) for offset in leaf.offsets)
-        if needed and not finest:
+        if not finest and any(isinstance(offset, str) for offset in leaf.offsets):
             raise Invalid("A comparison with the start of a period needs metric_time in group_by.")
     if needed and FINENESS[finest or "day"] < FINENESS["day"]:
         raise Invalid("Running totals, and offsets by months or to a grain, cannot be grouped more finely than by day.")

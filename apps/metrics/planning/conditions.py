@@ -12,7 +12,7 @@ from apps.metrics.semantic import SemanticModel
 from apps.metrics.semantic.format import listed
 from apps.metrics.semantic.periods import Span, start_of
 
-MOST_VALUES = 10_000
+MOST_VALUES = 2_000
 TICK = timedelta(microseconds=1)
 LATEST = datetime.fromisoformat("9998-01-01")
 """Later values only ever mean "no end", and would overflow."""

@@ -14,6 +14,7 @@ class Dialect:
     name: str
     placeholder: str = ":{}"
     timestamp: str = "TIMESTAMP"
+    text: str = "VARCHAR(100)"
     today: str = "CURRENT_DATE"
     truncation: str = "DATE_TRUNC('{grain}', {x})"
     truncations: Mapping[str, str] = field(default_factory=dict)
@@ -69,6 +70,7 @@ DIALECTS = {
         Dialect(
             "mysql",
             timestamp="DATETIME",
+            text="CHAR",
             truncations={
                 "second": "DATE_SUB({x}, INTERVAL EXTRACT(MICROSECOND FROM {x}) MICROSECOND)",
                 "minute": f"DATE_ADD({_MIDNIGHT}, INTERVAL (HOUR({{x}}) * 60 + MINUTE({{x}})) MINUTE)",
@@ -111,6 +113,7 @@ DIALECTS = {
         Dialect(
             "bigquery",
             placeholder="@{}",
+            text="STRING",
             timestamp="DATETIME",
             truncation="DATETIME_TRUNC(CAST({x} AS DATETIME), {grain})",
             truncations={"week": "DATETIME_TRUNC(CAST({x} AS DATETIME), ISOWEEK)"},

@@ -78,7 +78,7 @@ def for_currencies(
     if not varying:
         return
     check = statement.another()
-    extremes = [_extreme(check.model, leaf, agg) for leaf in varying for agg in ("min", "max")]
+    extremes = [_extreme(leaf, agg) for leaf in varying for agg in ("min", "max")]
     rows = calculate(check, extremes, groups, conditions)
     lowest, highest = rows.values[::2], rows.values[1::2]
     if metric.spec.currency and metric.spec.type == "derived":  # it converts its inputs, so they need not agree
@@ -93,16 +93,10 @@ def for_currencies(
     )
 
 
-def _extreme(model: Prepared, leaf: Leaf, agg: str) -> Leaf:
-    """The first or last currency among the rows of the leaf. A missing one counts as one of its own."""
+def _extreme(leaf: Leaf, agg: str) -> Leaf:
+    """The first or last currency among the rows of the leaf."""
     measure, running = leaf.measure, leaf.accumulation
-    assert measure.currency
-    formula = model.formula(f"COALESCE(CAST({measure.currency.text} AS VARCHAR(40)), '?')", "condition")
     if running and running.period_agg == "average":
         running = Accumulation(None, None, "last")
-    filters = measure.filters
-    if measure.formula and measure.formula.kind == "row":
-        filters += (model.formula(f"({measure.formula.text}) IS NOT NULL", "row"),)
-    spec = measure.spec.model_copy(update={"agg": agg})
-    extreme = replace(measure, spec=spec, formula=formula, filters=filters)
+    extreme = replace(measure, spec=measure.spec.model_copy(update={"agg": agg}), gives_currency=True)
     return replace(leaf, measure=extreme, accumulation=running, fills_gaps=False)

@@ -56,10 +56,6 @@ class Part:
             rows = rows.staged(statement, "balances", chosen=chosen)
             rows = rows.where(f"{rows.extras['taken']} = {rows.extras['chosen']}")
         totals = self._by_calendar(rows) if self.by_calendar else aggregates.total(statement, rows, self.measures)
-        if leaf.accumulation and not self.by_calendar and self.timeline.tests:
-            statement.warnings["Without metric_time in group_by, a running total covers only the filtered dates."] = (
-                None
-            )
         if leaf.fills_gaps and self.timeline.grains:
             return [totals, calendars.gaps(statement, totals, self.timeline)]
         return [totals]

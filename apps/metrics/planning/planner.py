@@ -13,9 +13,9 @@ from apps.metrics.planning.resolving import Resolved
 from apps.metrics.planning.rows import Condition, Group
 from apps.metrics.planning.statements import Statement, where
 from apps.metrics.semantic import Prepared
-from apps.metrics.semantic.members import Metric, level
+from apps.metrics.semantic.members import Leaf, Metric, level
 from apps.metrics.semantic.names import suggestion
-from apps.metrics.semantic.periods import FINENESS, WITHIN_A_DAY
+from apps.metrics.semantic.periods import FINENESS, WITHIN_A_DAY, Span
 
 MOST_LEAVES = 500
 
@@ -44,12 +44,15 @@ def plan(model: Prepared, query: Query, caller: Caller, dialect: str, row_cap: i
         if all(resolving.is_clock(field.fields[leaf.anchor.table], leaf) for one in metrics for leaf in one.leaves):
             dated.append(tests[-1].test)
 
-    rows = calculate(statement, [metric.node for metric in measured], groups, tests)
+    present = _present_in_weeks(metrics, groups)
+    rows = calculate(statement, [*(metric.node for metric in measured), *present], groups, tests)
     having = [
         conditions.read(asked, "number", None, model.model).sql(statement, rows.values[measured.index(metric)])
         for asked, metric in filters
         if metric
     ]
+    if present:
+        having.append(f"({' OR '.join(f'{value} IS NOT NULL' for value in rows.values[len(measured) :])})")
     values = rows.groups + rows.values[: len(metrics)]
     limit = min(query.limit or row_cap, row_cap)
     selected = ", ".join(f"{sql} AS {_alias(statement, column)}" for sql, column in zip(values, columns, strict=True))
@@ -72,6 +75,16 @@ def plan(model: Prepared, query: Query, caller: Caller, dialect: str, row_cap: i
         Period(start and start.date(), end and (end - conditions.TICK).date(), model.model.time_zone),
         tuple(statement.warnings),
         (*{guard.sql: guard for guard in guards.for_data(statement)}.values(), *checks),
+    )
+
+
+def _present_in_weeks(metrics: list[Metric], groups: list[Group]) -> list[Leaf]:
+    """The unshifted leaves, if months are offset by week. As in dbt, only their weeks are then rows."""
+    leaves = [leaf for metric in metrics for leaf in metric.leaves]
+    by_months = any(isinstance(offset, Span) and offset.months for leaf in leaves for offset in leaf.offsets)
+    grains = {group.grain for group in groups}
+    return (
+        [leaf for leaf in leaves if not leaf.offsets] if by_months and "week" in grains and "day" not in grains else []
     )
 
 
@@ -133,6 +146,8 @@ def _order(
     for at in range(len(query.group_by)):
         directions.setdefault(at, "")
     ordering = statement.dialect.ordering
+    if ordering.endswith("NULLS LAST"):  # the others must repeat the expression to test it for null
+        values = [str(at) for at in range(1, len(values) + 1)]
     return ", ".join(ordering.format(x=values[at], direction=direction) for at, direction in directions.items()) or "1"
 
 

@@ -207,6 +207,8 @@ def _rule(scope: Scope, rule: Rule) -> str:
         held = sorted(caller.groups) if rule.attribute == "groups" else caller.attributes.get(rule.attribute)
         bound = statement.model.bindings(rule.field, scope.table)[0] if rule.field.is_name else None
         kind = bound.dimension.type if isinstance(bound, Field) and bound.dimension else None
+        if statement.dialect.name == "mysql":  # where every word equals the number 0
+            kind = kind or "string"
         if usable := values.usable(written.listed(held), kind):
             conditions.append(f"{scope.formula(rule.field)} IN ({', '.join(map(statement.bind, usable))})")
         else:

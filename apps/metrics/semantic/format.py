@@ -103,7 +103,7 @@ class Measure(Described):
     """Left out, it is the column of the measure's name, or every row for a count."""
     filter: Conditions = []
     """Other rows add nothing, but their groups stay."""
-    percentile: float | None = Field(None, ge=0, le=1)
+    percentile: float | None = Field(default=None, ge=0, le=1)
     discrete: bool = False
     time: str | None = None
     balance: Balance | None = None

@@ -109,7 +109,7 @@ def remoteness(route: Route) -> tuple[int, bool]:
     return sum(to_many), to_many != sorted(to_many, reverse=True)
 
 
-def routes_from(start: Table) -> dict[Table, list[Route]]:
+def routes_from(start: Table, to_many: bool) -> dict[Table, list[Route]]:
     """For each table in reach, its least remote routes. More than one means that the way is ambiguous."""
     found: dict[Table, list[Route]] = {}
     order = count()
@@ -124,7 +124,7 @@ def routes_from(start: Table) -> dict[Table, list[Route]]:
         visited = {start, *(edge.target for edge in route)}
         for edge in table.edges:
             is_detour = route and edge.entity and edge.entity == route[-1].entity and not edge.to_many
-            if edge.target not in visited and not is_detour:
+            if edge.target not in visited and not is_detour and (to_many or not edge.to_many):
                 longer = (*route, edge)
                 heapq.heappush(waiting, (remoteness(longer), len(longer), next(order), longer))
     return found

@@ -25,6 +25,8 @@ class Table:
     sensitivity: Sensitivity
     catalogued: dict[str, tuple[str, str]]
     """Each column's own spelling and its database type, by its name in lower case. Empty if they are not known."""
+    types: dict[str, str]
+    """The database types that are known, also of a SELECT's columns."""
     column_sensitivity: dict[str, Sensitivity]
     key: tuple[Formula, ...] = ()
     time: "Dimension | None" = None
@@ -130,6 +132,8 @@ class Measure:
     balance: "Balance | None" = None
     reaches_many: bool = False
     """Whether its expression or filter follows a join to many rows."""
+    gives_currency: bool = False
+    """Whether it aggregates its amounts' currencies in their place, to check that they are all one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from apps.core.actor import Sensitivity
 from apps.core.errors import Invalid
 from apps.metrics.semantic import joins
-from apps.metrics.semantic.members import Dimension, Field, Route, Table
+from apps.metrics.semantic.members import Field, Route, Table
 from apps.metrics.semantic.periods import FINENESS
 
 METRIC_TIME = "metric_time"
@@ -21,7 +21,7 @@ _SEPARATOR = re.compile(r"\.|__")
 class Names:
     def __init__(self, tables: Iterable[Table], aliases: dict[str, str]) -> None:
         self._aliases = aliases
-        self._dimensions: dict[str, list[Dimension]] = defaultdict(list)
+        self._dimensions: set[str] = set()
         self._tables: dict[str, list[Table]] = defaultdict(list)
         self._roles: dict[str, list[Table]] = defaultdict(list)
         for table in tables:
@@ -29,7 +29,7 @@ class Names:
             for edge in table.edges:
                 self._roles[edge.name].append(table)
             for name, dimension in table.dimensions.items():
-                self._dimensions[name].append(dimension)
+                self._dimensions.add(name)
                 if dimension.entity in {"primary", "unique"}:
                     self._tables[name].append(table)
         self.routes_from = cache(joins.routes_from)
@@ -44,14 +44,14 @@ class Names:
         return found
 
     def reachable(self, start: Table) -> Iterator[Field]:
-        for table, routes in self.routes_from(start).items():
+        for table, routes in self.routes_from(start, True).items():
             loops = [(*routes[0], edge) for edge in table.edges if edge.target is table and not edge.to_many]
             for route in [*routes, *loops]:
                 yield from (Field(route, dimension) for dimension in table.dimensions.values())
 
     def route(self, start: Table, name: str) -> Route:
         """To the table or role of that name."""
-        routes = self._follow(start, [name.lower()])
+        routes = self._follow(start, [name.lower()], True, True)
         if len(routes) != 1:
             choices = " or ".join(".".join(edge.name for edge in route) for route in routes)
             raise Invalid(f"{name!r} could be {choices}." if routes else f"{start.name} has no join to {name!r}.")
@@ -62,9 +62,11 @@ class Names:
         steps, grain = self._steps(name.strip().lower()), None
         if len(steps) > MOST_STEPS:
             return None
-        if len(steps) > 1 and steps[-1] in FINENESS and not self._candidates(start, steps):
+        if len(steps) > 1 and steps[-1] in FINENESS and not self._candidates(start, steps, True):
             grain = steps.pop()
-        found = [field for field in self._candidates(start, steps) if field.sensitivity <= clearance]
+        for to_many in (False, True):  # most names are near, and a large model has many routes to the far ones
+            if found := [field for field in self._candidates(start, steps, to_many) if field.sensitivity <= clearance]:
+                break
         if not found:
             return None
         least = min(joins.remoteness(field.route) for field in found)
@@ -95,23 +97,26 @@ class Names:
     def _is_known(self, name: str) -> bool:
         return name in self._dimensions or name in self._tables or name in self._roles
 
-    def _candidates(self, start: Table, steps: list[str]) -> list[Field]:
+    def _candidates(self, start: Table, steps: list[str], to_many: bool) -> list[Field]:
         *path, name = steps
         if name == METRIC_TIME and not path:
             return [Field((), None)]
+        if name not in self._dimensions or not all(map(self._is_known, path)):
+            return []
         if not path:
-            routes = self.routes_from(start)
-            named = self._dimensions.get(name, ())
-            return [Field(route, dimension) for dimension in named for route in routes.get(dimension.table, ())]
+            having = (item for item in self.routes_from(start, to_many).items() if name in item[0].dimensions)
+            return [Field(route, table.dimensions[name]) for table, routes in having for route in routes]
         for directly in (True, False):
-            ends = [(route, route[-1].target if route else start) for route in self._follow(start, path, directly)]
+            ends = [
+                (route, route[-1].target if route else start) for route in self._follow(start, path, directly, to_many)
+            ]
             if found := [Field(route, end.dimensions[name]) for route, end in ends if name in end.dimensions]:
                 return found
         return []
 
-    def _follow(self, start: Table, path: list[str], directly: bool = True) -> list[Route]:
+    def _follow(self, start: Table, path: list[str], directly: bool, to_many: bool) -> list[Route]:
         """A path that starts with the table's own name or with one of its joins says exactly where to go."""
-        first, everywhere = path[0], self.routes_from(start)
+        first, everywhere = path[0], self.routes_from(start, to_many)
         routes: list[Route] = [()] if start in self._tables.get(first, ()) else []
         routes += [(edge,) for edge in start.edges if edge.name == first]
         if not (routes and directly):

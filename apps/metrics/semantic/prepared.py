@@ -15,17 +15,15 @@ from apps.metrics.semantic.members import (
     Balance,
     Binding,
     Column,
-    Dimension,
     Edge,
     Field,
-    Leaf,
     Measure,
     Metric,
     Rollup,
     Table,
-    level,
 )
 from apps.metrics.semantic.names import Names, suggestion
+from apps.metrics.semantic.references import References
 from apps.metrics.semantic.tables import ColumnTypes
 
 DEEPEST = 24
@@ -43,6 +41,7 @@ class Prepared:
 
     def __init__(self, model: written.SemanticModel, dialect: str, column_types: ColumnTypes) -> None:
         self.model, self.dialect = model, model.dialect or dialect
+        self._warehouse_dialect = dialect
         self.problems: list[Problem] = []
         self.tables: dict[str, Table] = {}
         self.metrics: dict[str, Metric] = {}
@@ -53,21 +52,16 @@ class Prepared:
         self._measures: dict[str, list[Measure]] = defaultdict(list)
         self._written: dict[str, written.Metric] = {}
         self._short_names: dict[str, list[str]] = defaultdict(list)
-        self._settled: set[Dimension | Metric] = set()
         self._open: list[str] = []
         catalog = {name.lower(): columns for name, columns in column_types.items()}
         for spec in model.tables:
-            with self._checking("tables", spec.name):
+            with self.checking("tables", spec.name):
                 self._add_table(tables.table(spec, self.dialect, catalog))
         joins.connect(self.tables.values(), list(self._joins()))
         self.names = Names(self.tables.values(), self.aliases)
         self._add_measures()
         self._add_metrics()
-        for table in self.tables.values():
-            self._check_table(table)
-        for metric in self.metrics.values():
-            with self._checking("metrics", metric.spec.name):
-                self._settle(metric)
+        References(self).check()
 
     def table(self, name: str) -> Table:
         if name.lower() not in self.tables:
@@ -88,7 +82,7 @@ class Prepared:
     def metric(self, name: str) -> Metric | None:
         key = name.lower()
         if key not in self.metrics and key in self._written:
-            with self._defining(f"metric {self._written[key].name}"):
+            with self.defining(f"metric {self._written[key].name}"):
                 self.metrics[key] = metrics.build(self, self._written[key])
         return self.metrics.get(key)
 
@@ -108,19 +102,19 @@ class Prepared:
         if formula is None and spec.agg != "count":
             raise Invalid("Only a count can be of `*`.")
         dated_by = spec.time or (None if table.time else table.spec.time)
-        time = self._time(table, dated_by) if dated_by else table.time and Field((), table.time)
+        time = self.time_field(table, dated_by) if dated_by else Field((), table.time) if table.time else None
         measure = Measure(spec, table, formula, tuple(self.formula(text, "condition") for text in spec.filter), time)
         if spec.currency_column:
             measure.currency = self.formula(spec.currency_column, "condition")
         if spec.balance:
-            over = self._time(table, spec.balance.over) if spec.balance.over else time
+            over = self.time_field(table, spec.balance.over) if spec.balance.over else time
             if not over:
                 raise Invalid("A balance needs a time dimension to be taken `over`.")
             per = tuple(self.names.field(table, name) for name in spec.balance.per)
             measure.balance = Balance(over, spec.balance.take == "last", per)
         return measure
 
-    def _time(self, table: Table, name: str) -> Field:
+    def time_field(self, table: Table, name: str) -> Field:
         field = self.names.field(table, name)
         if not field.dimension or field.dimension.type != "time":
             raise Invalid(f"{name!r} is not a dimension with `type: time`.")
@@ -150,8 +144,9 @@ class Prepared:
         route = self.names.route(table, mention.table) if mention.table else ()
         owner = route[-1].target if route else table
         owner.columns.add(name.lower())
-        if spelling := owner.catalogued.get(name.lower()):
-            return Column(route, owner, spelling[0], not spelling[0].islower() or not spelling[0].isidentifier())
+        if name.lower() in owner.catalogued:
+            spelling, _ = owner.catalogued[name.lower()]
+            return Column(route, owner, spelling, not spelling.islower() or not spelling.isidentifier())
         return Column(route, owner, name, mention.quoted)
 
     def side_bindings(self, edge: Edge) -> list[Binding]:
@@ -166,14 +161,14 @@ class Prepared:
         ]
 
     @contextmanager
-    def _checking(self, *member: str) -> Iterator[None]:
+    def checking(self, *member: str) -> Iterator[None]:
         try:
             yield
         except Invalid as error:
             self.problems.append(Problem(".".join(member), error.detail))
 
     @contextmanager
-    def _defining(self, member: str) -> Iterator[None]:
+    def defining(self, member: str) -> Iterator[None]:
         if member in self._open:
             raise Invalid(f"The {member} is defined in terms of itself.")
         if len(self._open) > DEEPEST:
@@ -192,22 +187,25 @@ class Prepared:
         if self.tables.setdefault(table.name.lower(), table) is not table:
             raise Invalid("There is already a table of this name.")
         for entity in table.spec.entities:
-            with self._checking("tables", table.name, "entities", entity.name):
+            with self.checking("tables", table.name, "entities", entity.name):
                 spec = written.Dimension(**entity.model_dump(exclude={"type"}))
-                tables.add_dimension(table, spec, self.dialect, entity.type)
+                self._add_dimension(table, spec, entity.type)
         for spec in table.spec.dimensions:
-            with self._checking("tables", table.name, "dimensions", spec.name):
-                tables.add_dimension(table, spec, self.dialect)
+            with self.checking("tables", table.name, "dimensions", spec.name):
+                self._add_dimension(table, spec)
         table.time = tables.own_time(table)
-        with self._checking("tables", table.name, "row_constraints"):
+        with self.checking("tables", table.name, "row_constraints"):
             table.rules = [tables.rule(spec, self.dialect) for spec in table.spec.row_constraints]
+
+    def _add_dimension(self, table: Table, spec: written.Dimension, entity: str = "") -> None:
+        tables.add_dimension(table, spec, self.formula(spec.expr or spec.name, "row"), self._warehouse_dialect, entity)
 
     def _joins(self) -> Iterator[tuple[written.Join, Edge]]:
         for table in self.tables.values():
             taken = {table.name.lower()}
             for join in table.spec.joins:
                 name = join.name or join.to
-                with self._checking("tables", table.name, "joins", name):
+                with self.checking("tables", table.name, "joins", name):
                     if name.lower() in taken:
                         raise Invalid("Give this join a `name` of its own, such as manager or origin.")
                     taken.add(name.lower())
@@ -216,7 +214,7 @@ class Prepared:
     def _add_measures(self) -> None:
         for table in self.tables.values():
             for spec in table.spec.measures:
-                with self._checking("tables", table.name, "measures", spec.name):
+                with self.checking("tables", table.name, "measures", spec.name):
                     if (full := f"{table.name}.{spec.name}".lower()) in self._measures:
                         raise Invalid("The table already has a measure of this name.")
                     measure = self.build_measure(table, spec)
@@ -230,34 +228,8 @@ class Prepared:
             elif "." in key:
                 self._short_names[key.rpartition(".")[2]].append(key)
         for spec in self._written.values():
-            with self._checking("metrics", spec.name):
+            with self.checking("metrics", spec.name):
                 self.metric(spec.name)
-
-    def _check_table(self, table: Table) -> None:
-        for dimension in table.dimensions.values():
-            with self._checking(
-                "tables", table.name, "entities" if dimension.entity else "dimensions", dimension.spec.name
-            ):
-                self._settle(dimension)
-        for spec in table.spec.measures:
-            with self._checking("tables", table.name, "measures", spec.name):
-                for measure in self._measures.get(f"{table.name}.{spec.name}".lower(), ()):
-                    self._sensitivity_of_leaf(Leaf(measure))
-        if table.spec.time:
-            with self._checking("tables", table.name, "time"):
-                self._time(table, table.spec.time)
-        with self._checking("tables", table.name, "key"):
-            self._own([binding for part in table.key for binding in self.bindings(part, table)])
-        for edge in table.edges:
-            with self._checking("tables", table.name, "joins", edge.name):
-                self._own(self.side_bindings(edge) if edge.condition else [])
-                for own, other in edge.keys:
-                    self._own([*self.bindings(own, table), *self.bindings(other, edge.target)])
-        with self._checking("tables", table.name, "row_constraints"):
-            for formula in (formula for rule in table.rules for formula in (*rule.filters, rule.field) if formula):
-                self._sensitivity_of(formula, table)
-                if any(isinstance(found, Rollup) or _fans_out(found) for found in self.reads(formula, table)):
-                    raise Invalid(f"{formula.text!r} has several values for one row of {table.name}.")
 
     def reads(self, formula: Formula, table: Table) -> Iterator[Binding]:
         """Its bindings, and those of the dimensions that it mentions."""
@@ -265,68 +237,6 @@ class Prepared:
             yield binding
             if isinstance(binding, Field) and binding.dimension:
                 yield from self.reads(binding.dimension.formula, binding.dimension.table)
-
-    def _own(self, bindings: list[Binding]) -> None:
-        for binding in bindings:
-            if isinstance(binding, Field) and binding.dimension:
-                self._settle(binding.dimension)
-                self._own(list(self.bindings(binding.dimension.formula, binding.dimension.table)))
-            if isinstance(binding, Rollup) or binding.route or (isinstance(binding, Field) and not binding.dimension):
-                raise Invalid("A key can only be made from its own table's columns.")
-
-    def _settle(self, member: Dimension | Metric) -> Sensitivity:
-        """Follows its references, and raises its sensitivity to that of all it reads."""
-        if member in self._settled:
-            return member.sensitivity
-        if isinstance(member, Metric):
-            with self._defining(f"metric {member.spec.name}"):
-                member.sensitivity = max(map(self._sensitivity_of_leaf, member.leaves))
-        else:
-            with self._defining(f"dimension {member.table.name}.{member.spec.name}"):
-                member.sensitivity = max(member.sensitivity, self._sensitivity_of(member.formula, member.table))
-        self._settled.add(member)
-        return member.sensitivity
-
-    def _sensitivity_of_leaf(self, leaf: Leaf) -> Sensitivity:
-        measure = leaf.measure
-        if not measure.time and (leaf.accumulation or leaf.offsets or leaf.conversion):
-            raise Invalid(f"It needs to know which time dimension dates {measure.table.name}. Set the table's `time`.")
-        formulas = [measure.formula, measure.currency, *measure.filters, *leaf.filters]
-        found = [self._sensitivity_of(formula, measure.table) for formula in formulas if formula]
-        reaching = [one for one in formulas if one and any(map(_fans_out, self.reads(one, measure.table)))]
-        measure.reaches_many = any(one not in leaf.filters or one in measure.filters for one in reaching)
-        if measure.formula in reaching and measure.spec.agg not in {"count_distinct", "min", "max"}:
-            raise Invalid(f"Its `expr` has several values for one row of {measure.table.name}. Move it to that table.")
-        fields = [measure.balance.over, *measure.balance.per] if measure.balance else []
-        if leaf.conversion:
-            if not leaf.conversion.base.measure.time:
-                raise Invalid(f"Set the `time` of the table {leaf.conversion.base.measure.table.name}.")
-            found.append(self._sensitivity_of_leaf(leaf.conversion.base))
-        found += [self._settle(field.dimension) for field in fields if field.dimension]
-        return max([measure.table.sensitivity, level(measure.spec.sensitivity), leaf.sensitivity, *found])
-
-    def _sensitivity_of(self, formula: Formula, table: Table) -> Sensitivity:
-        found = [table.sensitivity]
-        for binding in self.bindings(formula, table):
-            if isinstance(binding, Rollup):
-                found.append(self._settle(binding.metric))
-                if not binding.per and not table.key:
-                    raise Invalid(f"{table.name} needs a `key` to have a metric's value for each row.")
-                for start in {table, *(leaf.anchor.table for leaf in binding.metric.leaves)}:
-                    self.names.field(start, binding.per) if binding.per else self.names.route(start, table.name)
-            elif isinstance(binding, Column):
-                found += [
-                    binding.table.sensitivity_of(binding.name),
-                    *(edge.target.sensitivity for edge in binding.route),
-                ]
-            elif binding.dimension:
-                self._settle(binding.dimension)
-                found.append(binding.sensitivity)
-        return max(found)
-
-
-def _fans_out(binding: Binding) -> bool:
-    return not isinstance(binding, Rollup) and any(edge.to_many for edge in binding.route)
 
 
 def prepare(

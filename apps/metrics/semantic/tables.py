@@ -32,9 +32,8 @@ def table(spec: written.Table, dialect: str, catalog: ColumnTypes) -> Table:
     else:
         source = _physical(spec.table or spec.name, dialect)
         physical = [_dotted(source)]
-    columns: Mapping[str, str] = {}
-    if isinstance(source, exp.Table):
-        columns = catalog.get(physical[0].lower()) or catalog.get(f"{source.db}.{source.name}".lower(), {})
+    columns = _columns(source, catalog) if isinstance(source, exp.Table) else {}
+    types = {name.lower(): kind for name, kind in columns.items()}
     return Table(
         spec,
         spec.name,
@@ -42,9 +41,37 @@ def table(spec: written.Table, dialect: str, catalog: ColumnTypes) -> Table:
         tuple(dict.fromkeys(physical)),
         level(spec.sensitivity),
         {name.lower(): (name, kind) for name, kind in columns.items()},
+        types if isinstance(source, exp.Table) else _selected(source, catalog),
         {name.lower(): level(sensitivity) for name, sensitivity in spec.column_sensitivity.items()},
         tuple(Formula(part, "row", dialect) for part in spec.key),
     )
+
+
+def _columns(source: exp.Table, catalog: ColumnTypes) -> Mapping[str, str]:
+    return catalog.get(_dotted(source).lower()) or catalog.get(f"{source.db}.{source.name}".lower(), {})
+
+
+def _selected(query: exp.Expr, catalog: ColumnTypes) -> dict[str, str]:
+    """The types of the columns that a SELECT passes on unchanged."""
+    known: dict[int, dict[str, str]] = {}
+    found: dict[str, str] = {}
+    for scope in traverse_scope(query):  # inner queries come first
+        sources = {
+            alias.lower(): {name.lower(): kind for name, kind in _columns(one, catalog).items()}
+            if isinstance(one, exp.Table)
+            else known.get(id(one), {})
+            for alias, (_, one) in scope.selected_sources.items()
+        }
+        sources[""] = {name: kind for columns in sources.values() for name, kind in columns.items()}
+        found = known[id(scope)] = {}
+        for item in scope.expression.expressions if isinstance(scope.expression, exp.Select) else ():
+            value = item.unalias()
+            columns = sources.get(value.table.lower() if isinstance(value, exp.Column) else "", {})
+            if value.is_star:
+                found |= columns
+            elif isinstance(value, exp.Column) and value.name.lower() in columns:
+                found[item.alias_or_name.lower()] = columns[value.name.lower()]
+    return found
 
 
 def _physical(name: str, dialect: str) -> exp.Table:
@@ -62,8 +89,8 @@ def _dotted(source: exp.Table) -> str:
     return ".".join(part.name for part in source.parts)
 
 
-def add_dimension(owner: Table, spec: written.Dimension, dialect: str, entity: str = "") -> None:
-    formula = Formula(spec.expr or spec.name, "row", dialect)
+def add_dimension(owner: Table, spec: written.Dimension, formula: Formula, dialect: str, entity: str = "") -> None:
+    """`dialect` is the warehouse's, in which its columns' types are spelt."""
     twin = owner.dimensions.get(spec.name.lower())
     if twin and (entity or not twin.entity or twin.formula.text.lower() != formula.text.lower()):
         raise Invalid("The table already has a dimension or entity of this name.")
@@ -87,12 +114,15 @@ def _type_of(owner: Table, formula: Formula, dialect: str) -> tuple[str | None, 
     """The type of its values and, for times, how they are stored, as far as either can be told."""
     tree, found = formula.tree.unnest(), None
     known = [
-        _data_type(owner.catalogued[mention.name.lower()][1], dialect)
+        _data_type(owner.types[mention.name.lower()], dialect)
         for mention in formula.mentions
-        if not mention.braced and mention.name.lower() in owner.catalogued
+        if not mention.braced and mention.name.lower() in owner.types
     ]
     if formula.is_test:
         return "boolean", "naive"
+    if formula.is_name and formula.mentions[0].braced:
+        other = owner.dimensions.get(formula.mentions[0].name.lower().removeprefix(f"{owner.name.lower()}."))
+        return (other.type, other.stored) if other else (None, "naive")
     if isinstance(tree, exp.Cast):
         found = tree.to
     elif formula.is_name and known:

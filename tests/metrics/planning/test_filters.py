@@ -93,6 +93,9 @@ def test_days_are_those_of_the_models_zone(engine):
     assert ask("n", ["zoned", "utc", "wall", "day"]) == [("2024-07-01", "2024-07-01", "2024-06-30", "2024-06-30", 1)]
     assert ask("n", "zoned__hour", ("zoned", "=", "2024-07-01")) == [("2024-07-01 00:00:00", 1)]
     assert ask("n", [], ("utc", "<=", "2024-06-30")) == [(0,)]
+    table |= {"sql": "WITH e AS (SELECT * FROM events) SELECT e.zoned AS at_time FROM e", "dimensions": ["at_time"]}
+    ask = Asker(made, {"time_zone": "Europe/Berlin", "tables": [table], "metrics": [{"name": "n", "measure": "n"}]})
+    assert ask("n", "metric_time") == [("2024-07-01", 1)]
 
 
 def test_mysql_without_its_zone_tables_is_refused_rather_than_giving_nulls():

@@ -61,6 +61,7 @@ def test_offsets_reach_outside_the_filter(ask):
     assert ask("growth", "metric_time__month", ("metric_time", "=", "2024-07")) == [("2024-07-01", 100)]
     assert ask("growth", [], ("metric_time", "=", "2024-07")) == [(100,)]
     assert ask("at_start", "metric_time__month", ("metric_time", "=", "2024-03")) == [("2024-03-01", 35)]
+    assert ask("growth", "metric_time__week") == [("2024-06-03", None), ("2024-07-29", None)]
     with pytest.raises(Invalid, match="needs metric_time"):
         ask("growth")
 
@@ -68,6 +69,7 @@ def test_offsets_reach_outside_the_filter(ask):
 def test_a_month_before_each_day_is_one_day(ask):
     rows = ask("before", "metric_time", ("metric_time", "<", "2024-04"))
     assert rows == [("2024-02-29", 5), ("2024-03-29", 47), ("2024-03-30", 47), ("2024-03-31", 47)]
+    assert ask("before", [], ("metric_time", "=", "2024-02-29")) == [(5,)]
 
 
 def test_running_totals_count_what_came_before_the_filter(ask):
@@ -77,6 +79,7 @@ def test_running_totals_count_what_came_before_the_filter(ask):
         ("2024-06-05", 300, 2),
         ("2024-06-06", 300, 1),
     ]
+    assert ask("running", [], days) == [(300,)]
     assert ask("recent_buyers", [], ("metric_time", "<=", "2024-06-05")) == [(2,)]
 
 

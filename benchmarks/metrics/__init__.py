@@ -1,0 +1,1 @@
+"""Metric queries beside MetricFlow and Sidemantic."""
