@@ -92,6 +92,8 @@ def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline) -> 
             day = shift(shift(shift(day, DAY), -offset), -DAY) if at_period_end else shift(day, -offset)
     if not running:
         counts = f"{statement.start_of(dated, finest)} = {statement.start_of(day, finest)}"
+    elif running.window and at_period_end and FINENESS[finest] > FINENESS["week"]:  # a month to 30 April is April
+        counts = f"{dated} <= {day} AND {dated} >= {shift(shift(day, DAY), -running.window)}"
     elif running.window:
         counts = f"{dated} <= {day} AND {dated} > {shift(day, -running.window)}"
     else:

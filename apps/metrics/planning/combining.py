@@ -54,10 +54,17 @@ def _merged(statement: Statement, parts: list[list[Rows]]) -> Rows:
     return stacked.aggregated(statement, [f"MAX({value})" for value in stacked.values])
 
 
-def roll_up(statement: Statement, metric: Metric, keys: Sequence[dict[Table, Field]]) -> str:
+def groups_of(keys: Sequence[dict[Table, Field]]) -> list[Group]:
     groups = []
     for fields in keys:
         field = next(iter(fields.values()))
         groups.append(Group(fields, field.grain or (field.dimension.spec.grain if field.dimension else None)))
+    return groups
+
+
+def roll_up(statement: Statement, metric: Metric, keys: Sequence[dict[Table, Field]]) -> str:
+    statement.rolled_up.append((metric, keys))
     statement.sensitivity = max(statement.sensitivity, metric.sensitivity)
-    return calculate(statement, [metric.node], groups, []).staged(statement, "per").source.removeprefix("FROM ")
+    return (
+        calculate(statement, [metric.node], groups_of(keys), []).staged(statement, "per").source.removeprefix("FROM ")
+    )

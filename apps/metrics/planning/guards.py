@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
-from apps.metrics.planning.combining import calculate
+from apps.metrics.planning.combining import calculate, groups_of
 from apps.metrics.planning.dialects import DIALECTS
 from apps.metrics.planning.plans import Guard
 from apps.metrics.planning.queries import Caller
@@ -21,6 +21,8 @@ def for_data(statement: Statement) -> Iterator[Guard]:
     model, dialect = statement.model, statement.dialect.name
     yield from (_one_match(model, dialect, edge) for edge in statement.lookups)
     yield from (_one_row_per_key(model, dialect, table) for table in statement.keyed)
+    for metric, keys in statement.rolled_up:
+        yield from for_currencies(statement, metric, groups_of(keys), [])
     for zone in statement.zones if dialect == "mysql" else ():
         converted = statement.dialect.from_zoned.format(x="'2020-01-01'", zone=zone)
         yield statement.another().guard(

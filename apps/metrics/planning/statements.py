@@ -26,6 +26,7 @@ class Statement:
         """The joins that it trusts to find at most one row."""
         self.keyed: dict[Table, None] = {}
         """The tables whose keys it trusts."""
+        self.rolled_up: list[tuple[Metric, Sequence[dict[Table, Field]]]] = []
         self.zones: dict[str, None] = {}
         self.warnings: dict[str, None] = {}
         self._steps: dict[str, str] = {}

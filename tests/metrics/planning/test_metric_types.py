@@ -22,6 +22,7 @@ METRICS = [
     "{name: running_before, expr: running, inputs: [{name: running, offset: 1 month}]}",
     "{name: recent_buyers, input: buyers, window: 3 days}",
     "{name: to_date, input: revenue, grain_to_date: fiscal_year}",
+    "{name: trailing, input: amount, window: 1 month}",
     "{name: closing, measure: closing}",
     "{name: opening, measure: opening}",
     "{name: conversion, base: visits, converted: order_count, entity: customer, window: 7 days}",
@@ -88,6 +89,7 @@ def test_running_totals_by_month(ask):
         ("2024-06-01", 300, 100, 150, 300, None),
         ("2024-07-01", 700, 300, 400, 400, 300),
     ]
+    assert ask("trailing", "metric_time__month") == [("2024-01-01", 35), ("2024-02-01", 47), ("2024-03-01", 240)]
     assert ask("running", ["status", "metric_time__year"])[-1] == (None, "2024-01-01", 400)
 
 
@@ -110,6 +112,12 @@ def test_a_sum_across_currencies_is_refused(ask):
     assert ask("takings", [], ("status", "!=", "open")) == [(500,)]
     with pytest.raises(Invalid, match="takings would mix amounts in different currencies"):
         ask("takings", "metric_time__month")
+
+
+def test_a_filter_on_a_sum_across_currencies_is_refused():
+    ask = shop("duckdb", '{name: busy, measure: revenue, filter: "{takings per placed__month} > 1"}')
+    with pytest.raises(Invalid, match="takings would mix"):
+        ask("busy")
 
 
 def test_percentiles(engine):
