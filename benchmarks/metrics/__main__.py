@@ -23,7 +23,10 @@ def median_ms(entrants: Mapping[str, tuple[Compiler, Iterator[Json]]], queries: 
     seconds: dict[str, list[float]] = {name: [] for name in entrants}
     for _ in range(queries // BATCH + 1):
         for name, (compiler, workload) in entrants.items():
-            seconds[name] += [answer["seconds"] for answer in compiler(list(islice(workload, BATCH)))]
+            for answer in compiler(list(islice(workload, BATCH))):
+                if "refused" in answer:
+                    sys.exit(f"{name} refused a query: {answer['refused']}")
+                seconds[name].append(answer["seconds"])
     return {name: round(statistics.median(taken[BATCH:]) * 1e3, 3) for name, taken in seconds.items()}
 
 
@@ -69,7 +72,8 @@ def main() -> None:
         )
         familiar = median_ms({name: (one, workloads.familiar()) for name, one in timed.items()}, queries)
     sizes = by_size(queries)
-    ratios = {"500_metrics_vs_20": sizes["20_metrics"] / sizes["500_metrics"]}
+    sizes["slowdown"] = round(sizes["500_metrics"] / sizes["20_metrics"], 2)
+    ratios = {}
     for prefix, taken in [("compile", unseen), ("compile_familiar", familiar)]:
         ratios[f"{prefix}_vs_metricflow"] = taken["metricflow"] / taken["cortex"]
         ratios[f"{prefix}_vs_sidemantic"] = min(taken["sidemantic_python"], taken["sidemantic_rust"]) / taken["cortex"]

@@ -13,7 +13,7 @@ from benchmarks.rig import Rig, python_with
 
 PROGRAMS = Path(__file__).with_name("programs")
 METRICFLOW = ("metricflow==0.214.0", "pyyaml")
-SIDEMANTIC = ("sidemantic==0.13.0",)
+SIDEMANTIC = ("sidemantic==0.13.0", "sqlglot[c]")
 
 Json = dict[str, Any]
 Compiler = Callable[[list[Json]], list[Json]]

@@ -43,8 +43,10 @@ def manifest(project: Path) -> PydanticSemanticManifest:
 
 
 def condition(field: str, op: str, value: object) -> str:
-    name, _, grain = field.rpartition("__")
-    subject = f"TimeDimension('{name}', '{grain}')" if name == "metric_time" else f"Dimension('{field}')"
+    *path, entity, name = field.split("__")
+    subject = f"Dimension('{entity}__{name}', entity_path={path})"
+    if entity == "metric_time":
+        subject = f"TimeDimension('metric_time', '{name}')"
     if op == "between":
         return f"{{{{ {subject} }}}} BETWEEN {value[0]!r} AND {value[1]!r}"
     written = f"({', '.join(map(repr, value))})" if isinstance(value, list) else repr(value)
