@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from apps.core.errors import Invalid, TooLarge
 from apps.metrics.semantic import format as written
+from apps.metrics.semantic.formulas import Formula
 
 Member = written.Entity | written.Dimension | written.Measure | written.Join
 
@@ -81,6 +82,9 @@ class Draft:
         section: list[Member] = getattr(table, _SECTIONS[type(member)])
         if any(called(other) == called(member) for other in section):
             raise Invalid(f"{table.name} already has one of this name.")
+        if isinstance(member, written.Measure) and member.expr not in {None, "*"}:
+            # Refused now, it spares the model's checks a search for near names on behalf of each metric that needs it.
+            Formula(member.expr or "", "aggregate" if member.agg == "custom" else "row", self.dialect)
         section.append(member)
 
     def add_metric(self, metric: written.Metric, needs: Iterable[str] = ()) -> None:

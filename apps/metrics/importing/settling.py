@@ -39,8 +39,11 @@ def settle(draft: Draft, warehouse: catalog.Warehouse, replaces: bool) -> Import
     # A mistaken path must not empty the model.
     merging.add_earlier(draft, keeps_others=not (replaces and draft.tables))
     while True:
+        while unmet := list(_unmet(draft)):
+            for problem in unmet:
+                _drop(draft, problem)
         prepared = Prepared(_model(draft), warehouse.dialect, warehouse.column_types)
-        problems = list(_unmet(draft)) or prepared.problems or list(catalog.missing_columns(prepared))
+        problems = prepared.problems or list(catalog.missing_columns(prepared))
         dropped = [_drop(draft, problem) for problem in problems or _dangling(draft, prepared)]
         if not dropped:
             break
@@ -70,7 +73,10 @@ def _model(draft: Draft) -> SemanticModel:
 
 
 def _unmet(draft: Draft) -> Iterator[Problem]:
-    for name in draft.metrics:
+    measures = {f"{name}.{called(measure)}" for name, table in draft.tables.items() for measure in table.measures}
+    for name, metric in draft.metrics.items():
+        if (measure := (metric.measure or "").lower()) in draft.gone and "." in measure and measure not in measures:
+            yield Problem(f"metrics.{name}", _needs(draft.gone[measure]))
         for needed in sorted(need for need in draft.needs[name] if need not in draft.metrics)[:1]:
             fate = "was left out" if f"metrics.{needed}" in draft.files else "is not defined"
             yield Problem(f"metrics.{name}", f"It needs the metric {needed}, which {fate}.")

@@ -139,6 +139,26 @@ def test_a_measure_and_a_metric_of_one_name_never_stand_in_for_each_other(tmp_pa
     }
 
 
+TIERS = """
+semantic_models:
+  - name: tiers
+    model: ref('tiers')
+    primary_entity: tier
+    entities: [{name: customer, type: natural, expr: customer_id}]
+    dimensions:
+      - {name: tier, type: categorical}
+      - {name: since, type: time, type_params: {validity_params: {is_start: true}}}
+      - {name: until, type: time, type_params: {validity_params: {is_end: true}}}
+"""
+
+
+def test_a_slowly_changing_table_gives_the_row_that_was_valid(tmp_path):
+    ask, found = shop(write(tmp_path, {"tiers.yml": TIERS}))
+    assert ask("revenue", "customer__tier") == [("gold", 100), (None, 600)]
+    assert ask("revenue", "customer__region") == [("north", 100), ("south", 200), (None, 400)]
+    assert reasons(found).keys() == {"customers (join to tiers)"}
+
+
 def test_a_manifest_is_read_in_either_form(tmp_path):
     orders = {
         "name": "orders",

@@ -70,7 +70,7 @@ class Project:
         self.cubes: dict[str, Cube] = {}
         self.views: dict[str, Cube] = {}
         for key, (section, shown, entry) in self._written.items():
-            with draft.attempt(shown, entry.text("name")):
+            with draft.attempt(shown, name_of(entry.values)):
                 (self.cubes if section == "cubes" else self.views)[key] = self._build(key)
 
     def expose(self, members: Iterable[Member]) -> None:
@@ -134,8 +134,7 @@ class Project:
 
 
 def _extended(parent: Entry, child: Entry) -> Entry:
-    """A base is often hidden so that only what extends it is seen, so `public` is not handed down."""
-    own_only = {"public", "shown", *(("sql", "sql_table") if child.get("sql", "sql_table") else ())}
+    own_only = {"sql", "sql_table"} if child.get("sql", "sql_table") else set()
     merged = {key: value for key, value in parent.values.items() if key not in own_only} | child.values
     for key in (key for key in _LISTS if key in parent and key in child):
         if key in {"cubes", "access_policy"}:

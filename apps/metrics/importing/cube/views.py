@@ -38,7 +38,8 @@ def members(project: Project) -> list[Shown]:
 def _of_view(project: Project, view: Cube) -> Iterator[Shown]:
     draft = project.draft
     for value in view.entry.several("cubes"):
-        with draft.attempt(view.file, f"{view.name} ({Entry(value).text('join_path')})"):
+        path = value.get("join_path", value.get("joinPath")) if isinstance(value, dict) else value
+        with draft.attempt(view.file, f"{view.name} ({path})"):
             yield from _included(project, view, Entry(value))
     named = {str(path).rpartition(".")[2]: path for path in view.entry.several("includes")}
     named |= {member.name: member.entry.get("sql") for member in view.members.values() if member.is_open}

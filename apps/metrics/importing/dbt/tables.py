@@ -5,7 +5,7 @@ from typing import Any
 from sqlglot import exp
 
 from apps.core.errors import Invalid
-from apps.metrics.importing.dbt import templates
+from apps.metrics.importing.dbt import templates, validity
 from apps.metrics.importing.dbt.project import Found, Project
 from apps.metrics.importing.entries import Entry, name_of
 from apps.metrics.semantic import format as written
@@ -14,32 +14,29 @@ _AGGREGATIONS = {"avg": "average", "sum_boolean": "sum"}
 _BELOW_A_SECOND = {"nanosecond", "microsecond", "millisecond"}
 
 
-def add(project: Project, found: Found) -> list[dict[str, Any]]:
+def add(project: Project, found: Found, windows: dict[str, validity.Window]) -> list[dict[str, Any]]:
     """Gives the metrics that its measures ask for with `create_metric`."""
     draft, model = project.draft, Entry(found.value)
     draft.claim("tables", model.required("name"), found.file)
     project.check_enabled("semantic_models", found)
-    if any(map(_has_validity, model.members("dimensions"))):
-        raise Invalid("Its rows are valid for a time (`validity_params`), and Cortex cannot join on that.")
+    window = validity.window_of(model)
     time = model.entry("defaults").text("agg_time_dimension") or None
     table = written.Table(**project.described(model), table=project.table(model), time=time)
     draft.add_table(table)
+    if window:
+        windows[table.name] = window
     for section, build in (("entities", _entity), ("dimensions", _dimension), ("measures", measure)):
         for value in model.members(section):
             with draft.attempt(found.file, f"{table.name}.{name_of(value)}"):
-                draft.add_member(table, build(project, Entry(value)))
+                is_lookup = window and section == "entities" and name_of(value) in window.entities
+                draft.add_member(table, (_dimension if is_lookup else build)(project, Entry(value)))
     with draft.attempt(found.file, f"{table.name} (primary entity)"):
-        _name_by_entity(project, found, table, model.text("primary_entity"))
+        _name_by_entity(project, found, table, "" if window else model.text("primary_entity"))
     return [
         {key: value.get(key) for key in ("name", "label", "description")} | {"type": "simple", "measure": value["name"]}
         for value in model.members("measures")
         if isinstance(value, dict) and "name" in value and str(value.get("create_metric")).lower() in {"true", "yes"}
     ]
-
-
-def _has_validity(dimension: Any) -> bool:
-    holders = [dimension, dimension.get("type_params")] if isinstance(dimension, dict) else []
-    return any(isinstance(holder, dict) and holder.get("validity_params") for holder in holders)
 
 
 def _name_by_entity(project: Project, found: Found, table: written.Table, entity: str) -> None:
