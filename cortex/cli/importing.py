@@ -28,7 +28,7 @@ def import_model(kind: str, path: Path, name: str, replace: bool, dry_run: bool)
     job = Import(frame.find(Connector, name), kind, path, replaces=replace)
     found, version = job.found, None
     if not dry_run:
-        if job.needs_sync and job.changes:
+        if job.needs_sync and not found.is_empty:
             work.follow(run := scheduling.request(job.connector))
             job.warnings += filter(None, [run.error, run.warning])
         version = job.store()
@@ -40,7 +40,7 @@ def import_model(kind: str, path: Path, name: str, replace: bool, dry_run: bool)
         outcome = "This was a dry run, so nothing is stored."
     else:
         outcome = f"Version {version} of the model of {name} is approved."
-    document = {"connector": name, "version": version, "changed": job.changes, "dry_run": dry_run}
+    document: dict[str, object] = {"connector": name, "version": version, "changed": job.changes, "dry_run": dry_run}
     document |= {"tables": found.tables, "metrics": found.metrics, "kept": found.kept}
     document |= {"left_out": list(map(asdict, found.left_out)), "notes": list(map(asdict, found.notes))}
     frame.report(document, "\n".join([*_lines(found), outcome]))

@@ -6,7 +6,7 @@ from apps.metrics.importing import cube, dbt
 from apps.metrics.importing.catalog import Warehouse
 from apps.metrics.importing.drafts import Draft, Remark
 from apps.metrics.importing.settling import Imported, settle
-from apps.metrics.semantic import SemanticModel
+from apps.metrics.semantic import SemanticModel, read_model
 
 __all__ = ["Imported", "Remark", "Warehouse", "read"]
 
@@ -23,6 +23,6 @@ def read(
 ) -> Imported:
     """The model is `earlier` with what is at the path added to it. Raises `Invalid` only if the path cannot be used."""
     warehouse = warehouse or Warehouse()
-    draft = Draft(warehouse.dialect, earlier or SemanticModel())
+    draft = Draft(warehouse.dialect, earlier or read_model({}))
     _READERS[kind](path.expanduser().resolve(), draft)
     return settle(draft, warehouse, replaces)

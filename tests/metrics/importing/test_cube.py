@@ -153,6 +153,7 @@ POLICY = """
 - {group: finance, member_level: {includes: "*"}}
 - role: sales
   row_level: {filters: [{member: customers.region, operator: equals, values: ["{ userAttributes.region }"]}]}
+- {group: desk, row_level: {filters: [{member: status, operator: equals, values: ["{ securityContext.status }"]}]}}
 - groups: [support]
   row_level:
     filters:
@@ -160,10 +161,12 @@ POLICY = """
 """
 
 
-@pytest.mark.parametrize(("group", "revenue"), [("finance", 700), ("sales", 200), ("support", 500), ("other", None)])
+@pytest.mark.parametrize(
+    ("group", "revenue"), [("finance", 700), ("sales", 200), ("desk", 100), ("support", 500), ("other", None)]
+)
 def test_an_access_policy_still_limits_rows(tmp_path, group, revenue):
     ask, _ = shop(tmp_path, access_policy=parse_yaml(POLICY), more=["{name: copy, extends: orders}"])
-    caller = Caller(frozenset({group}), {"region": "south"})
+    caller = Caller(frozenset({group}), {"region": "south", "status": "PAID"})
     assert ask(["orders.revenue", "copy.revenue"], caller=caller) == [(revenue, revenue)]
 
 

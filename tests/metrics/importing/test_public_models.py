@@ -104,6 +104,12 @@ def test_cubes_examples_give_the_numbers_of_their_rows(file, metrics, groups, ro
             13,
             {"orders_transactions", "order_items.total_revenue_grand_total", "order_items.revenue_share"},
         ),
+        (
+            "cube-docs/period-over-period-1.yml",
+            1,
+            1,
+            {"month_over_month.previous_month_sum", "month_over_month.month_over_month_ratio"},
+        ),
         ("cube-fixtures/bye-redis-orders.yml", 1, 1, set()),
         ("cube-fixtures/hierarchies-extended-cubes.yml", 2, 2, set()),
         ("cube-fixtures/hierarchies.yml", 2, 1, {"orders (join to users)"}),

@@ -1,6 +1,6 @@
 """A cube's measures. Each that is open becomes the metric `cube.measure`."""
 
-from typing import Any, get_args
+from typing import Any
 
 from sqlglot import exp
 
@@ -113,9 +113,7 @@ class _Measure:
         elif len(self._times()) > 1:
             raise Invalid("It runs along whichever time dimension a query has, and the cube has several.")
         if window.text("offset") not in {"", "end"}:
-            if "opening" not in get_args(written.Metric.model_fields["period_agg"].annotation):
-                raise Invalid("Its window ends where each period starts, which Cortex cannot do. Use a `time_shift`.")
-            own["period_agg"] = "opening"
+            raise Invalid("Its window ends where each period starts, which Cortex cannot do. Use a `time_shift`.")
         self._date_by("")
         return own
 

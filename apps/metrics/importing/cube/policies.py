@@ -18,12 +18,12 @@ def constraints(project: Project, cube: Cube) -> list[written.RowConstraint]:
     try:
         if not cube.entry.several("access_policy"):
             raise Invalid("It is empty, which could mean everyone or nobody.")
-        return [_constraint(Rewriter(project, cube), policy) for policy in cube.entry.entries("access_policy")]
+        return [_constraint(Rewriter(project, cube), cube, policy) for policy in cube.entry.entries("access_policy")]
     except Invalid as error:
         raise Invalid(f"Its access policy cannot be kept, so its data is not imported. {error.detail}") from None
 
 
-def _constraint(rewriter: Rewriter, policy: Entry) -> written.RowConstraint:
+def _constraint(rewriter: Rewriter, cube: Cube, policy: Entry) -> written.RowConstraint:
     policy.allow_only({"group", "groups", "role", "member_level", "row_level"})
     members, rows = policy.entry("member_level"), policy.entry("row_level")
     if members and (members.several("includes") != ["*"] or members.values.keys() != {"includes"}):
@@ -39,7 +39,7 @@ def _constraint(rewriter: Rewriter, policy: Entry) -> written.RowConstraint:
         values = test.several("values")
         attribute = _ATTRIBUTE.fullmatch(str(values[0]).strip()) if len(values) == 1 else None
         if attribute and test.text("operator") in {"equals", "in"} and not constraint.field:
-            constraint.field, constraint.attribute = _field(rewriter, test), attribute[1]
+            constraint.field, constraint.attribute = _field(rewriter, cube, test), attribute[1]
         else:
             constraint.filter.append(rewriter.text(_condition(rewriter, test)))
     return constraint
@@ -49,11 +49,15 @@ def _subject(rewriter: Rewriter, test: Entry) -> exp.Expr:
     return rewriter.rewrite("{" + test.required("member").strip("{}") + "}")
 
 
-def _field(rewriter: Rewriter, test: Entry) -> str:
+def _field(rewriter: Rewriter, cube: Cube, test: Entry) -> str:
+    """A dimension is named with its cube, so that a column of the same name cannot stand in for it."""
     subject = _subject(rewriter, test)
     if not isinstance(subject, exp.Var) and not (isinstance(subject, exp.Column) and not subject.table):
         raise Invalid(f"It compares an attribute with {test.text('member')}, which is hidden and computed.")
-    return subject.name.strip("{}") if isinstance(subject, exp.Var) else f"({rewriter.text(subject)})"
+    if isinstance(subject, exp.Column):
+        return f"({rewriter.text(subject)})"
+    name = subject.name.strip("{}")
+    return name if "." in name else f"{cube.name}.{name}"
 
 
 def _condition(rewriter: Rewriter, test: Entry) -> exp.Expr:

@@ -83,7 +83,7 @@ class Project:
 
     @cached_property
     def _doc_blocks(self) -> dict[str, str]:
-        blocks = {}
+        blocks: dict[str, str] = {}
         for file in (file for file in self._files if file.suffix == ".md"):
             with suppress(Invalid, TooLarge):
                 blocks |= {name: text.strip() for name, text in _DOC_BLOCK.findall(files.text_of(file))}
@@ -102,7 +102,8 @@ class Project:
     def _inherited(self, section: str, file: Path | None, name: str) -> dict[str, Any]:
         """What dbt_project.yml sets for the folders that lead to it."""
         folders = file.parent.relative_to(self._root).parts[1:] if file and self._root in file.parents else ()
-        level, settings = self._settings.get(section, section.replace("_", "-")), {}
+        level = self._settings.get(section, section.replace("_", "-"))
+        settings: dict[str, Any] = {}
         for step in (str(self._settings.get("name")), *folders, name, ""):
             if not isinstance(level, dict):
                 break
