@@ -108,6 +108,7 @@ INSTALLED_APPS = [
     "apps.library",
     "apps.metrics",
     "apps.provenance",
+    "apps.queries",
     "apps.console",
 ]
 MIDDLEWARE = [

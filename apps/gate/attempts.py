@@ -17,7 +17,8 @@ from apps.core.actor import Actor, Surface
 from apps.core.errors import CortexError, Denied, Invalid, NotFound
 from apps.core.registry import Evidence, Tool
 from apps.core.text import storable
-from apps.gate import releasing
+from apps.gate import errands, releasing
+from apps.gate.errands import Errand, ErrandTool
 from apps.grants.decision import Decision, Verdict, decide
 from apps.grants.policy import Policy
 from apps.ledger.recording import Entry
@@ -68,6 +69,8 @@ class Attempt:
         """Only a new call is checked against ceilings: a held one cannot carry what was read after it was made."""
         self.actor, self.request, self._is_new = actor, request, is_new
         self.refusal: CortexError | None = None
+        self.errand: Errand | None = None
+        self._policy = policy
         self._known = policy.tools.get(request.tool)
         self.sensitivity = self._known.sensitivity if self._known else 0
         """The clearance that it takes to read the call."""
@@ -101,6 +104,24 @@ class Attempt:
             raise Invalid("The arguments must be a JSON object.")
         self.named_evidence = _version_ids(self.request.evidence)
         self.parsed = self.tool.validate(self.request.arguments)
+
+    def survey(self) -> Errand:
+        """For a tool that has errands: works this one out, and decides again. Raises the refusal, if there is one."""
+        assert isinstance(self.tool, ErrandTool)
+        errand, actor, policy = self.tool.handler(self.actor, self.parsed), self.actor, self._policy
+        self.errand, self.sensitivity = errand, max(self.sensitivity, errand.sensitivity)
+        self.mask_also(policy.sensitive_fields_on(actor, errand.connector.pk, timezone.now()))
+        decided = policy.tools[self.tool.previews or self.tool.name]
+        self.decision = errands.decide_on(policy, actor, decided, self.request.arguments, errand, is_new=self._is_new)
+        self.sensitivity = max(self.sensitivity, self.decision.may_carry)
+        self.named_evidence = sorted({*self.named_evidence, *errand.source_versions})
+        return errand
+
+    @property
+    def binding(self) -> str:
+        """What an approval is bound to."""
+        beyond = [self.errand.binding] if self.errand else []
+        return jsontext.fingerprint([self.tool.fingerprint, self.request.arguments, *beyond])
 
     @property
     def acted_as(self) -> str | None:
@@ -159,12 +180,16 @@ class Attempt:
         sensitivity = self.sensitivity if tool else None
         replayed = verb == "repeated" and payload.get("status") in ("succeeded", "failed")
         named = self.named_evidence if verb in ("held", "started") and self.decision.verdict == Verdict.HOLD else ()
+        connector_id = tool.connector_id if tool else None
+        if self.errand and verb in ("held", "started", "succeeded", "failed"):
+            connector_id = self.errand.connector.pk
+            named = named or self.errand.source_versions  # so that only their readers can oversee its arguments
         return Entry(
             self.actor,
             f"call.{verb}",
             payload,
             subject_id=approval_id,
-            connector_id=tool.connector_id if tool else None,
+            connector_id=connector_id,
             call_id=self.request.call_id,
             tool=tool.name if tool else storable(redact(self.request.tool[:100])),
             acted_as=self.acted_as,

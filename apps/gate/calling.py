@@ -16,8 +16,9 @@ from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
 from apps.core.registry import Builtin, Tool
-from apps.gate import builtins, holding, limits, releasing, repeats
+from apps.gate import builtins, fetching, holding, limits, releasing, repeats
 from apps.gate.attempts import Attempt, Done, Held, Request
+from apps.gate.errands import ErrandTool
 from apps.gate.evidence import is_tainted
 from apps.grants import budgets, ceilings, policy
 from apps.grants.decision import Verdict, decide
@@ -104,8 +105,12 @@ def _reload(actor: Actor) -> Actor:
 
 
 async def _carry_out(attempt: Attempt, progress: _Progress) -> Done | Held:
+    if not attempt.refusal and isinstance(attempt.tool, ErrandTool):
+        await fetching.survey(attempt)
     if attempt.refusal:
         await _refuse(attempt, attempt.refusal)
+    if attempt.errand and fetching.is_preview(attempt):
+        return await fetching.preview(attempt, attempt.errand)
     tool = attempt.tool
     with ExitStack() as stack:
         try:
@@ -152,6 +157,8 @@ async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
         return await holding.take(attempt)
     if isinstance(tool, BoundTool):
         return await _relay(attempt, tool)
+    if attempt.errand:
+        return await fetching.run(attempt, attempt.errand)
     assert isinstance(tool, Builtin)
     if tool.wait and not progress.has_waited:
         progress.has_waited = True

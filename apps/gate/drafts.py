@@ -6,11 +6,11 @@ from typing import Any
 from apps.approvals import deciding, people, summaries
 from apps.approvals.models import Approval, ApprovalPolicy
 from apps.connectors.bound import BoundTool
-from apps.core import jsontext
 from apps.core.actor import Actor, Capability, Role, Surface
 from apps.core.registry import Builtin, Tool
 from apps.gate import evidence
 from apps.gate.attempts import Attempt, Request
+from apps.gate.errands import ErrandTool
 from apps.gate.models import Call
 from apps.grants import policy
 from apps.identity import actors
@@ -23,7 +23,7 @@ def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
         tool=tool.name,
         definition=tool.definition,
         arguments=request.arguments,
-        fingerprint=binding_of(tool, request.arguments),
+        fingerprint=attempt.binding,
         evidence=attempt.named_evidence,
         connector_id=tool.connector_id,
         sensitivity=attempt.sensitivity,
@@ -39,6 +39,9 @@ def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
     if isinstance(tool, BoundTool):
         approval.summary = summaries.fill(tool.summary, request.arguments)
         approval.context_due = bool(tool.context_tool)
+    elif errand := attempt.errand:
+        approval.connector_id, approval.summary = errand.connector.pk, errand.summary
+        approval.context = {"briefing": errand.briefing()}
     elif isinstance(tool, Builtin) and tool.capability == Capability.ADMIN:
         approval.roles = people.role_keys(tool.roles or [Role.ADMIN])
     return approval
@@ -50,11 +53,6 @@ def assess(rules: policy.Policy, actor: Actor, tool: Tool, arguments: dict[str, 
     if deciding.prepare(actor, approval):
         return []
     return [f"Any {need['quorum']} {people.spell(need['approvers'])}. {need['why']}".strip() for need in approval.needs]
-
-
-def binding_of(tool: Tool, arguments: Any) -> str:
-    """What an approval is bound to."""
-    return jsontext.fingerprint([tool.fingerprint, arguments])
 
 
 def caller_of(call: Call) -> Actor:
@@ -69,5 +67,7 @@ def decide_afresh(call: Call, request: Request) -> Attempt:
     if attempt.refusal:
         raise attempt.refusal
     attempt.named_evidence = call.evidence
+    if isinstance(attempt.tool, ErrandTool):
+        attempt.survey()
     attempt.sensitivity = max(attempt.sensitivity, call.sensitivity)
     return attempt

@@ -20,15 +20,16 @@ from apps.connectors.bound import BoundTool
 from apps.core import jobs
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread, wait_for
-from apps.core.errors import CortexError, Denied, OutcomeUnknown, Timeout
-from apps.core.registry import Builtin, Evidence
-from apps.gate import drafts, repeats, unknowns
+from apps.core.errors import CortexError, Denied, OutcomeUnknown, Timeout, UpstreamDown
+from apps.core.registry import BUILTINS, Builtin, Evidence, Output
+from apps.gate import drafts, fetching, repeats, unknowns
 from apps.gate.attempts import Attempt, Request
+from apps.gate.errands import ErrandTool
 from apps.gate.evidence import hold_off_quarantines, recheck
 from apps.gate.models import Call
 from apps.grants.decision import Verdict
 from apps.ledger import changes, tracing
-from apps.ledger.recording import PolicyChanged
+from apps.ledger.recording import Entry, PolicyChanged
 
 MOST_ATTEMPTS = 3
 GRACE = timedelta(seconds=10)
@@ -92,6 +93,9 @@ def _claim(workspace_id: UUID, call_id: UUID, approval_id: UUID | None) -> Claim
     lost = call.status == Call.Status.RUNNING and call.deadline is not None and call.deadline <= now
     if not lost and not (approval and (call.status, approval.status) == (Call.Status.HELD, Approval.Status.APPROVED)):
         return None
+    if lost and isinstance(BUILTINS.get(call.tool), ErrandTool):
+        _abandon(call)
+        return None
     try:
         attempt = _recheck(call, approval)
     except CortexError as obstacle:
@@ -108,8 +112,22 @@ def _claim(workspace_id: UUID, call_id: UUID, approval_id: UUID | None) -> Claim
     return _start(call, attempt)
 
 
+def _abandon(call: Call) -> None:
+    """A read has no effect that could be in doubt, and its approval was for one run."""
+    error = UpstreamDown("The process that ran it stopped before it had finished. Ask again.")
+    call.status, call.problem, call.finished_at = Call.Status.FAILED, error.as_problem(), timezone.now()
+    call.save(update_fields=["status", "problem", "finished_at"])
+    told = {"code": error.code, "reason": error.detail}
+    Entry(
+        Actor.system(call.workspace_id), "call.failed", told, call.approval_id, call_id=call.pk, tool=call.tool
+    ).record()
+
+
 def _start(call: Call, attempt: Attempt) -> Claim:
     seconds = attempt.tool.timeout_seconds if isinstance(attempt.tool, BoundTool) else 60
+    if attempt.errand:
+        seconds = attempt.errand.seconds
+        attempt.errand.begin(call.pk, attempt.sensitivity, was_held=True)
     call.status, call.attempts = Call.Status.RUNNING, call.attempts + 1
     call.deadline = timezone.now() + timedelta(seconds=seconds) + GRACE
     call.acted_as = attempt.acted_as
@@ -128,8 +146,9 @@ def _recheck(call: Call, approval: Approval | None) -> Attempt:
     attempt = drafts.decide_afresh(call, Request(call.tool, call.arguments, call_id=call.pk))
     decision = attempt.decision
     moved = decision.verdict == Verdict.HOLD and decision.approval_policy_id != call.policy_id
-    if moved or drafts.binding_of(attempt.tool, call.arguments) != (approval or call).fingerprint:
-        raise Denied("The tool's definition, address or approval policy changed after the request was made.")
+    if moved or attempt.binding != (approval or call).fingerprint:
+        what = "What it would run or its" if attempt.errand else "The tool's definition, address or"
+        raise Denied(f"{what} approval policy changed after the request was made.")
     recheck(call, attempt.actor)
     if approval is None and not deciding.prepare(attempt.actor, drafts.draft(attempt, call.evidence_at)):
         raise Denied("Its policy no longer lets it through unattended.")
@@ -148,6 +167,15 @@ def _may_resend(call: Call, attempt: Attempt) -> bool:
 
 def _perform(claim: Claim) -> None:
     attempt, tool = claim.attempt, claim.attempt.tool
+    if attempt.errand:
+
+        def record(output: Output | None, error: CortexError | None) -> None:
+            _finish(
+                claim, output.model_dump(mode="json") if output else None, error, output.evidence if output else None
+            )
+
+        fetching.carry_out(attempt, attempt.errand, record)
+        return
     if not isinstance(tool, Builtin):
         connection.close()  # back to the pool while the upstream works
         wait_for(send(claim))

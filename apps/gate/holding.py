@@ -46,6 +46,8 @@ async def take(attempt: Attempt) -> Done | Held:
 def open_request(attempt: Attempt, approval: Approval, **fields: Any) -> Call:
     attempt.entry("held", attempt.intent(), approval_id=approval.pk).record(if_policy_unchanged=True)
     deciding.open_request(attempt.actor, approval)
+    if attempt.errand:
+        attempt.errand.hold(approval.call_id, approval.pk)
     if approval.context_due:
         jobs.wake("apps.gate.tasks.fetch_context", approval.pk)
     return repeats.new_call(attempt, Call.Status.HELD, approval=approval, policy_id=approval.policy_id, **fields)

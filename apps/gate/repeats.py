@@ -7,7 +7,6 @@ from django.utils import timezone
 from apps.core import jsontext, sql
 from apps.core.errors import Conflict, Denied, from_problem
 from apps.core.registry import Evidence
-from apps.gate import drafts
 from apps.gate.attempts import Attempt, Done, Held
 from apps.gate.models import Call
 from apps.ledger import tracing
@@ -28,7 +27,7 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         sensitivity=max(attempt.sensitivity, fields.pop("sensitivity", None) or 0),
         arguments=request.arguments,
         request_hash=_request_hash(attempt),
-        fingerprint=drafts.binding_of(tool, request.arguments),
+        fingerprint=attempt.binding,
         traceparent=tracing.current().traceparent,
         evidence=attempt.named_evidence,
         idempotency_key=request.idempotency_key,

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from apps.connectors.bound import BoundTool
-from apps.core.actor import Actor, Capability, Party, Sensitivity
+from apps.core.actor import Actor, Capability, Party, Reading, Sensitivity
 from apps.core.registry import Builtin, Tool
 from apps.grants.policy import Policy
 from apps.grants.rules import Budget, Effect, Finding
@@ -136,14 +136,18 @@ def _ruling_on_approval(covering: list[Finding], tool: Tool) -> _Ruling:
 
 
 def _excess(actor: Actor, tool: Tool) -> str | None:
-    """Names the call that read too much, not its content: the ledger shows that only to those who may read it."""
     read = actor.has_read
     if not (read and isinstance(tool, BoundTool) and read.sensitivity > tool.ceiling):
         return None
+    return over_ceiling(actor, read, tool.link.name, tool.ceiling)
+
+
+def over_ceiling(actor: Actor, read: Reading, connector: str, ceiling: int) -> str:
+    """Names the call that read too much, not its content: the ledger shows that only to those who may read it."""
     return (
         f"{actor.principal.name} read {Sensitivity(read.sensitivity).label} content with {read.tool} at "
-        f"{read.at:%H:%M} UTC (call {read.call_id}). That is above the ceiling of {tool.link.name}, which is "
-        f"{Sensitivity(tool.ceiling).label}, so a person must check that this call carries none of it out."
+        f"{read.at:%H:%M} UTC (call {read.call_id}). That is above the ceiling of {connector}, which is "
+        f"{Sensitivity(ceiling).label}, so a person must check that this call carries none of it out."
     )
 
 

@@ -20,6 +20,8 @@ def test_the_official_client_lists_and_calls_an_sdk_servers_tools(acme, desk, mo
         "search",
         "source_read",
         "call_get",
+        "metric_catalog",
+        "metric_query",
         "desk_lookup",
         "desk_refund",
     }

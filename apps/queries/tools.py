@@ -1,0 +1,70 @@
+from uuid import UUID
+
+from pydantic import Field
+
+from apps.core.actor import Actor, Capability
+from apps.core.errors import Denied
+from apps.core.registry import Input, Output, tool
+from apps.gate.errands import errand_tool
+from apps.metrics.governance import serving
+from apps.metrics.planning import Query
+from apps.queries import results, runs, statements
+from apps.queries.errands import QueryErrand, policy_of
+from apps.queries.shapes import Preview, QueryResult
+
+
+class MetricQuery(Query, Input):
+    model: str | None = Field(None, max_length=100, description="Needed only if several models have these metrics.")
+
+
+@errand_tool(QueryResult, listed_for_agents=True)
+def metric_query(actor: Actor, arguments: MetricQuery) -> QueryErrand:
+    """Get the values of metrics, grouped and filtered, with a citation. metric_catalog has the names to use."""
+    return QueryErrand(actor, statements.of_metrics(actor, arguments, arguments.model))
+
+
+@errand_tool(Preview, previews="metric_query")
+def metric_plan(actor: Actor, arguments: MetricQuery) -> QueryErrand:
+    """Preview a metric query without running it: its SQL, sources, cost, and whether it would wait for approval."""
+    return metric_query(actor, arguments)
+
+
+class SqlQuery(Input):
+    model: str = Field(max_length=100, description="The semantic model, or its connector.")
+    sql: str = Field(min_length=1, max_length=100_000, description="One SELECT over the model's tables and columns.")
+
+
+@errand_tool(QueryResult, people_only=True)
+def sql_query(actor: Actor, arguments: SqlQuery) -> QueryErrand:
+    """Run your own SELECT, within your clearance and row constraints. The warehouse's query policy says who may."""
+    model = serving.named(serving.approved_for(actor), arguments.model)
+    if not actor.is_among(policy_of(model.connector, actor.policy_version).own_sql):
+        raise Denied(f"You may not run your own SQL on {model.connector}. Its query policy names those who may.")
+    return QueryErrand(actor, statements.of_own_sql(actor, model, arguments.sql))
+
+
+@errand_tool(Preview, people_only=True, previews="sql_query")
+def sql_plan(actor: Actor, arguments: SqlQuery) -> QueryErrand:
+    """Preview your own SELECT without running it."""
+    return sql_query(actor, arguments)
+
+
+class RunRequest(Input):
+    run_id: UUID
+
+
+@tool(Capability.READ)
+def metric_result(actor: Actor, arguments: RunRequest) -> QueryResult:
+    """Get the stored result of an earlier query."""
+    return results.read(actor, arguments.run_id)
+
+
+class RunState(Output):
+    status: str
+
+
+@tool(Capability.WRITE, people_only=True)
+def query_cancel(actor: Actor, arguments: RunRequest) -> RunState:
+    """Cancel a query that waits for approval or is running."""
+    runs.cancel(actor, arguments.run_id)
+    return RunState(status="cancelled")
