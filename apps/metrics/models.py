@@ -170,7 +170,7 @@ class ModelVersion(Record):
         return Prepared(read_model(self.definition), self.semantic_model.settings.dialect, types)
 
     def differences_from(self, earlier: "ModelVersion | None") -> list[Difference]:
-        return differences.between(earlier and earlier.prepared(), self.prepared())
+        return differences.between(earlier.prepared() if earlier else None, self.prepared())
 
     @property
     def pending_differences(self) -> list[Difference]:

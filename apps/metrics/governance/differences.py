@@ -45,7 +45,7 @@ def summary(found: list[Difference]) -> dict[str, Any]:
 
 def _metrics(old: Prepared, new: Prepared) -> Iterator[Difference]:
     was, now = Reliance(old), Reliance(new)
-    for key in old.metrics.keys() - new.metrics.keys():
+    for key in sorted(old.metrics.keys() - new.metrics.keys()):
         yield Difference(f"The metric {(name := old.metrics[key].spec.name)} is removed.", metric=name)
     for key, metric in new.metrics.items():
         name, earlier = metric.spec.name, old.metrics.get(key)
@@ -106,14 +106,14 @@ def _settings(subject: str, old: BaseModel, new: BaseModel, skipped: set[str]) -
 
 
 def _loosenings(old: Prepared, new: Prepared) -> Iterator[Difference]:
-    texts = [*_lowered(old, new), *_unconstrained(old, new), *_newly_allowed(old, new)]
+    texts = [*_lowered(old, new), *_unconstrained(old, new), *_newly_allowed(old, new), *_forgotten(old, new)]
     return (Difference(text, loosens=True) for text in texts)
 
 
-def _twins(old: Prepared, table: Table) -> Iterator[Table]:
-    """Earlier tables over the same data, so that renaming one, or adding it again, hides nothing."""
+def _twins(other: Prepared, table: Table) -> Iterator[Table]:
+    """The other version's tables over the same data, so that renaming one, or adding it again, hides nothing."""
     names = _last_names(table.physical)
-    return (one for one in old.tables.values() if one.name == table.name or names & _last_names(one.physical))
+    return (one for one in other.tables.values() if one.name == table.name or names & _last_names(one.physical))
 
 
 def _last_names(physical: Iterable[str]) -> set[str]:
@@ -136,11 +136,24 @@ def _lowered(old: Prepared, new: Prepared) -> Iterator[str]:
             for key, dimension in table.dimensions.items():
                 if (earlier := twin.dimensions.get(key)) and key not in twin.column_sensitivity:
                     yield from compare(f"The dimension {table.name}.{key}", earlier.sensitivity, dimension.sensitivity)
+    for former, metric in _successions(old, new):
+        yield from compare(f"The metric {metric.spec.name}", former.sensitivity, metric.sensitivity)
+
+
+def _successions(old: Prepared, new: Prepared) -> Iterator[tuple[Metric, Metric]]:
+    """Each metric after the one of its name, or else after one that gave the same numbers under another."""
     was, now = Reliance(old), Reliance(new)
-    alike = {was.of_metric(metric).logic: metric for metric in old.metrics.values() if metric.sensitivity}
+    alike = {was.of_metric(metric).logic: metric for metric in old.metrics.values()}
     for key, metric in new.metrics.items():
         if former := old.metrics.get(key) or alike.get(now.of_metric(metric).logic):
-            yield from compare(f"The metric {metric.spec.name}", former.sensitivity, metric.sensitivity)
+            yield former, metric
+
+
+def _forgotten(old: Prepared, new: Prepared) -> Iterator[str]:
+    """Otherwise the next version could bring the table back without its limits, as if it were new."""
+    for table in old.tables.values():
+        if (table.rules or table.column_sensitivity or table.sensitivity) and not any(_twins(new, table)):
+            yield f"The row constraints and sensitivities of {table.name} go with the table."
 
 
 def _unconstrained(old: Prepared, new: Prepared) -> Iterator[str]:
@@ -157,12 +170,12 @@ def _unconstrained(old: Prepared, new: Prepared) -> Iterator[str]:
 
 
 def _newly_allowed(old: Prepared, new: Prepared) -> Iterator[str]:
-    for key in sorted(old.metrics.keys() & new.metrics.keys()):
+    for former, metric in _successions(old, new):
         for verb, limit in (("grouped", "allowed_groups"), ("filtered", "allowed_filters")):
-            was, now = _allowed(old.metrics[key], limit), _allowed(new.metrics[key], limit)
+            was, now = _allowed(former, limit), _allowed(metric, limit)
             if was is not None and (now is None or now - was):
                 more = "any dimension" if now is None else ", ".join(sorted(now - was))
-                yield f"The metric {new.metrics[key].spec.name} may now be {verb} by {more}."
+                yield f"The metric {metric.spec.name} may now be {verb} by {more}."
 
 
 def _allowed(metric: Metric, limit: str) -> set[str] | None:

@@ -87,8 +87,8 @@ def _owners(model: SemanticModel, prepared: Prepared, broken: list[Breakage]) ->
     named = Q(name__in=[owner.removeprefix("user:") for owner in owners])
     grouped = Q(groups__name__in=[owner.removeprefix("group:") for owner in owners if owner.startswith("group:")])
     people = Principal.objects.filter(named | grouped, workspace=model.workspace_id)
-    keepers = model.keepers()
-    return [person.pk for person in (*(keepers.filter(pk=model.owner_id) or keepers), *people)]
+    keepers = [person.pk for person in model.keepers()]
+    return [*([pk for pk in keepers if pk == model.owner_id] or keepers), *(person.pk for person in people)]
 
 
 def _named(broken: list[Breakage]) -> str:

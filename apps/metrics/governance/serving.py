@@ -58,10 +58,13 @@ class Approved:
 
     def may_read(self, physical: Iterable[str]) -> bool:
         """For a plan's `tables`: a join can lead to one that the metrics themselves do not need."""
-        if not self.closed_tables:
-            return True
-        home = self.model.settings.home_schema
-        return all(self.closed_tables.isdisjoint(spellings(name, home)) for name in physical)
+        return not self.closed_tables or all(
+            self.closed_tables.isdisjoint(spellings(name, self._home_schema)) for name in physical
+        )
+
+    @cached_property
+    def _home_schema(self) -> str:
+        return self.model.settings.home_schema
 
     def dimensions(self, metrics: Sequence[str]) -> list[Choice]:
         """What the actor may group or filter all of these metrics by."""

@@ -220,7 +220,7 @@ class MetricForm(MemberForm):
 
     def offered(self) -> dict[str, forms.Field]:
         made = [*(name for name in self.metrics if name != self.member.get("name")), *self.measures]
-        particular = {
+        particular: dict[str, dict[str, forms.Field]] = {
             "simple": {"measure": names(self.measures)},
             "ratio": {"numerator": names(made), "denominator": names(made)},
             "derived": {

@@ -47,7 +47,7 @@ def of(actor: Actor, model: SemanticModel, chosen: ModelVersion | None = None) -
         return context
     prepared, earlier = shown.prepared(), approved if shown == draft else _approved_before(shown)
     if chosen or draft:
-        found = differences.between(earlier and earlier.prepared(), prepared)
+        found = differences.between(earlier.prepared() if earlier else None, prepared)
         context["compared_with"], context["is_compared"] = earlier, True
         context["loosenings"] = [one.text for one in found if one.loosens]
         context["differences"] = [one.text for one in found if not one.loosens]

@@ -29,6 +29,9 @@ def added(**table):
         (customers(column_sensitivity={"credit": "confidential"}), "customers.email is public, and no longer confid"),
         (customers(column_sensitivity={"email": "confidential"}), "The metric credit_given is public"),
         (customers(sql="SELECT id, region, email AS contact FROM customers"), "column email another name"),
+        (customers(table="others", name="customers", row_constraints=[]), "Every reader sees all rows"),
+        (lambda model: model.update(tables=[], metrics=[]), "sensitivities of customers go with the table"),
+        (lambda model: model["metrics"].append({"name": "n", "measure": "orders"}), "n may now be grouped by any"),
         (added(name="again", table="main.Customers"), "Every reader sees all rows of again"),
         (added(name="again", sql="SELECT * FROM customers"), "The column again.email is public"),
         (
