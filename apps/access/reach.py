@@ -19,7 +19,7 @@ from apps.core.models import Record
 from apps.grants.decision import Verdict, decide
 from apps.grants.models import Grant
 from apps.grants.policy import Policy, with_grants
-from apps.identity import actors, audiences
+from apps.identity import actors, attributes, audiences
 from apps.identity.models import Principal
 from apps.ledger.changes import BOOKKEEPING
 from apps.sources.models import Source, SourceRule
@@ -64,6 +64,7 @@ class Reach:
     answers_to: dict[UUID, Edition]
     """The approval policies that its grants name."""
     tools: dict[str, Use]
+    attributes: frozenset[tuple[str, str]]
     by_rules: rule_reach.Verdicts
 
 
@@ -82,7 +83,8 @@ def of(principal: Principal, changing: Record) -> Reach:
     tools = dict(_uses(actor, grants, policies, changing)) if shapes_tools else {}
     readable = {} if isinstance(changing, Grant | ToolBinding | SourceRule) else dict(_readable(actor, changing))
     by_rules = {} if isinstance(changing, Grant | ToolBinding | Source) else rule_reach.verdicts(actor)
-    return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools, by_rules)
+    held = frozenset(attributes.pairs(principal.owner.attributes))
+    return Reach(actor, principal.suspended, grants, readable, approves, answers_to, tools, held, by_rules)
 
 
 def gains(old: Reach, new: Reach) -> Iterator[str]:
@@ -93,6 +95,7 @@ def gains(old: Reach, new: Reach) -> Iterator[str]:
     yield from (f"have the role {role}" for role in sorted(now.roles - was.roles))
     joined = sorted(key for key in now.keys - was.keys if key.startswith("group:"))
     yield from (f"be in {group}" for group in audiences.spell(joined))
+    yield from (f"have the attribute {name}: {value}" for name, value in sorted(new.attributes - old.attributes))
     if new.actor.clearance > old.actor.clearance:
         yield f"have {Sensitivity(new.actor.clearance).label} clearance"
     for key, what in new.readable.items():

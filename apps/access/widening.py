@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol, Self, runtime_checkable
 from uuid import UUID
 
 from apps.access import admins, proposals, reach
@@ -18,6 +19,14 @@ from apps.sources.models import Source, SourceRule
 DECIDE_ACCESS = (Principal, Token, Grant, Connector, ToolBinding, Source, SourceRule, ApprovalPolicy, ApprovalRule)
 
 
+@runtime_checkable
+class TellsGains(Protocol):
+    """A record whose effect on access `reach` cannot work out, such as a semantic model."""
+
+    def gains_for(self, actor: Actor, before: Self | None) -> Iterator[str]:
+        """Each completes "NAME would ...". It is asked before the change is written."""
+
+
 @contextmanager
 def guard(actor: Actor, change: Change) -> Iterator[None]:
     """Compares what the person can do before and after, so it need not know what each field means."""
@@ -29,8 +38,9 @@ def guard(actor: Actor, change: Change) -> Iterator[None]:
     record_id, before = record.pk, _reaches(me, record)
     if isinstance(record, Token) and change.before is None and record.owner.pk != me:
         before.pop(record.principal_id, None)  # a further token outlasts the first, so it is judged afresh
+    told = list(_told_gains(change, before))
     yield
-    gains = [*_gains(me, before, _reaches(me, record)), *_oversight_lost(actor, admins_before)]
+    gains = [*told, *_gains(me, before, _reaches(me, record)), *_oversight_lost(actor, admins_before)]
     if gains:
         proposals.require_approval(actor, change, record_id, list(dict.fromkeys(gains)))
 
@@ -38,7 +48,15 @@ def guard(actor: Actor, change: Change) -> Iterator[None]:
 def _may_widen(change: Change) -> bool:
     if isinstance(change.after, ToolBinding) and not getattr(change.before, "accepted", None):
         return False  # a tool's first review says what it is
-    return isinstance(change.record, DECIDE_ACCESS)
+    return isinstance(change.record, (*DECIDE_ACCESS, TellsGains))
+
+
+def _told_gains(change: Change, reaches: dict[UUID, Reach]) -> Iterator[str]:
+    if isinstance(change.after, TellsGains):
+        for actor in (held.actor for held in reaches.values()):
+            yield from (
+                f"{actor.principal.name} would {gain}." for gain in change.after.gains_for(actor, change.before)
+            )
 
 
 def _reaches(person_id: UUID, changing: Record) -> dict[UUID, Reach]:

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -29,6 +30,12 @@ class Group(NamedRecord):
     @property
     def key(self) -> str:
         return f"group:{self.pk}"
+
+    def gains_for(self, actor: Actor, before: Self | None) -> Iterator[str]:
+        """Row constraints know groups by name, so a new name is like a new membership."""
+        modelled = apps.get_model("metrics.SemanticModel")._default_manager.filter(workspace=self.workspace_id)
+        if before and before.name != self.name and actor.is_among([self.key]) and modelled.exists():
+            yield f"see the rows that semantic models show to a group named {self.name}"
 
     def check_removable(self) -> None:
         for model in apps.get_models():

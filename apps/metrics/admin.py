@@ -50,6 +50,9 @@ class SemanticModelAdmin(RecordAdmin):
             kwargs["queryset"] = _unmodelled(actor_of(request))
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.approved_number)
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         offered = _unmodelled(actor_of(request)) if self.has_add_permission(request) else ()
         return super().changelist_view(request, {"unmodelled": offered, **(extra_context or {})})

@@ -12,7 +12,7 @@ from apps.web.serializers import BOOKKEEPING, Named, RecordSerializer, ScopedSer
 from apps.web.viewsets import RecordViewSet, ScopedViewSet
 
 
-class ModelSerializer(RecordSerializer):
+class SemanticModelSerializer(RecordSerializer):
     definition = serializers.JSONField(
         source="approved_definition",
         required=False,
@@ -52,7 +52,7 @@ class DifferenceSerializer(serializers.Serializer[Any]):
     loosens = serializers.BooleanField()
 
 
-class VersionSerializer(ScopedSerializer):
+class ModelVersionSerializer(ScopedSerializer):
     semantic_model = Named(read_only=True)
     differences = DifferenceSerializer(
         source="pending_differences", many=True, read_only=True, help_text="Of a draft, from the approved version."
@@ -68,15 +68,15 @@ class VersionSerializer(ScopedSerializer):
 
 class SemanticModels(RecordViewSet):
     queryset = SemanticModel.objects.select_related("connector", "owner")
-    serializer_class = ModelSerializer
+    serializer_class = SemanticModelSerializer
     filterset_fields = ["name", "connector__name"]
 
 
 class ModelVersions(ScopedViewSet):
     queryset = ModelVersion.objects.select_related("semantic_model__connector")
-    serializer_class = VersionSerializer
+    serializer_class = ModelVersionSerializer
     filterset_fields = ["semantic_model__name", "number", "state"]
 
 
 RESOURCES = {"semantic-models": SemanticModels, "semantic-model-versions": ModelVersions}
-SECTIONS = [Section(80, "semantic_models", ModelSerializer)]
+SECTIONS = [Section(80, "semantic_models", SemanticModelSerializer)]

@@ -117,7 +117,7 @@ class StarterRequest(Input):
     connector: str
 
 
-class VersionState(Output):
+class ModelVersionState(Output):
     version_id: UUID
     model: str
     number: int
@@ -126,7 +126,7 @@ class VersionState(Output):
 
 
 @tool(Capability.ADMIN, roles=MANAGERS)
-def metric_model_start(actor: Actor, arguments: StarterRequest) -> VersionState:
+def metric_model_start(actor: Actor, arguments: StarterRequest) -> ModelVersionState:
     """Draft a first semantic model for a warehouse, from the keys and columns that its last sync found."""
     connector = Connector.objects.visible_to(actor).filter(name=arguments.connector).first()
     if connector is None:
@@ -140,7 +140,7 @@ class DraftDecision(Input):
 
 
 @tool(Capability.ADMIN, people_only=True)
-def metric_model_decide(actor: Actor, arguments: DraftDecision) -> VersionState:
+def metric_model_decide(actor: Actor, arguments: DraftDecision) -> ModelVersionState:
     """Approve a semantic model's draft, so that it answers queries from now on, or discard it."""
     draft = ModelVersion.objects.visible_to(actor).filter(pk=arguments.version_id).first()
     if draft is None:
@@ -149,8 +149,8 @@ def metric_model_decide(actor: Actor, arguments: DraftDecision) -> VersionState:
     return _state(decide(actor, draft.semantic_model, draft.number))
 
 
-def _state(version: ModelVersion) -> VersionState:
-    return VersionState(
+def _state(version: ModelVersion) -> ModelVersionState:
+    return ModelVersionState(
         version_id=version.pk,
         model=version.semantic_model.name,
         number=version.number,

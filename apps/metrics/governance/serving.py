@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 from uuid import UUID
 
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import Exists, OuterRef, Q
 
-from apps.connectors.kinds import SourceKind
-from apps.connectors.models import Connector
-from apps.core.actor import Actor, Sensitivity
+from apps.connectors.models import Connector, TableLayout
+from apps.core.actor import Actor, Party, Sensitivity, Surface
 from apps.core.errors import Invalid, NotFound
 from apps.identity import attributes
 from apps.identity.models import Principal
@@ -90,27 +90,31 @@ class Approved:
 
 
 def approved_for(actor: Actor) -> list[Approved]:
-    """Of the connectors that the actor may read. Only the preparing is cached, so every change counts at once."""
-    # A source without a version is one that was restricted ahead of its first sync.
-    tables = Source.objects.filter(
-        Q(kind=SourceKind.TABLE) | Q(current=None), connector=OuterRef("semantic_model__connector")
+    """Of the connectors that the actor may read. No answer is cached, so every change counts at once."""
+    found = list(ModelVersion.objects.raw(*_versions_open_to(actor.workspace_id, *actor.parties)))
+    if not found:
+        return []
+    versions, caller = {version.semantic_model_id: version for version in found}, caller_of(actor)
+    models = SemanticModel.objects.filter(pk__in=versions).select_related("connector", "owner")
+    return [_approved(model, versions[model.pk], caller) for model in models]
+
+
+@lru_cache(maxsize=1_024)
+def _versions_open_to(workspace_id: UUID, principal: Party, acting_for: Party | None = None) -> tuple[str, Any]:
+    """The statement, not its answer. Building it takes far longer than running it."""
+    actor = Actor(workspace_id=workspace_id, principal=principal, acting_for=acting_for, via=Surface.WORKER)
+    # From the layouts, since a connector's sources also hold the result of every query.
+    source = Source.objects.filter(connector=OuterRef("connector"), external_id=OuterRef("external_id"))
+    tables = TableLayout.objects.filter(connector=OuterRef("semantic_model__connector"))
+    closed = tables.filter(~Exists(source.filter(Source.readable(actor)))).values("external_id")
+    versions = ModelVersion.objects.filter(
+        Connector.readable(actor, "semantic_model__connector__"),
+        workspace=workspace_id,
+        state=ModelVersion.State.APPROVED,
+        semantic_model__connector__enabled=True,
     )
-    readable = Source.objects.filter(Source.readable(actor), pk=OuterRef("pk"))
-    closed = tables.filter(~Exists(readable)).order_by().values("external_id")
-    versions = (
-        ModelVersion.objects.filter(
-            Connector.readable(actor, "semantic_model__connector__"),
-            workspace=actor.workspace_id,
-            state=ModelVersion.State.APPROVED,
-            semantic_model__connector__enabled=True,
-        )
-        .select_related("semantic_model__connector", "semantic_model__owner")
-        .defer("definition", "column_types")
-        .annotate(closed=ArraySubquery(closed))
-        .order_by("semantic_model__name")
-    )
-    caller = caller_of(actor) if versions else Caller()
-    return [_approved(version, caller, version.closed) for version in versions]
+    wanted = versions.only("semantic_model", "number", "broken", "catalog_hash").annotate(closed=ArraySubquery(closed))
+    return wanted.order_by().query.sql_with_params()
 
 
 def holding(actor: Actor, metrics: Sequence[str], model: str | None = None) -> Approved:
@@ -153,14 +157,17 @@ def caller_of(actor: Actor) -> Caller:
     return Caller(groups, shared, Sensitivity(actor.clearance))
 
 
-def _approved(version: ModelVersion, caller: Caller, closed: list[str]) -> Approved:
+def _approved(model: SemanticModel, version: ModelVersion, caller: Caller) -> Approved:
+    closed = list(vars(version)["closed"])
+    if model.connector.synced_at is None:  # until then, nobody is known to be a reader of a table that is restricted
+        closed += model.connector.sources.filter(current=None).values_list("external_id", flat=True)
     broken = {
         kind: {one["name"]: one["reason"] for one in version.broken if one["kind"] == kind}
         for kind in ("metric", "dimension", "join")
     }
     prepared, reliance = _prepared(version.pk, version.catalog_hash)
     hidden = frozenset(name.replace('"', "").lower() for name in closed)
-    found = Approved(version.semantic_model, version.pk, version.number, prepared, caller, hidden, *broken.values())
+    found = Approved(model, version.pk, version.number, prepared, caller, hidden, *broken.values())
     if not hidden:
         return found
     usable = {

@@ -28,7 +28,7 @@ def test_a_model_is_prepared_once_and_only_an_approval_replaces_it(acme, sales):
 
     with CaptureQueriesContext(connection) as queries:
         assert serving.holding(actor, ["revenue"]).prepared is first.prepared
-    assert len(queries) == 2
+    assert len(queries) == 3
 
     sales.approve("analyst")
     assert (sales.served("analyst").number, sales.usable("analyst")) == (2, ALL - {"credit_given"})
@@ -42,6 +42,18 @@ def test_a_table_that_is_closed_to_the_caller_takes_its_metrics_and_dimensions_w
     served = sales.served("analyst")
     assert {choice.table for choice in served.dimensions(["revenue"])} == {"", "orders"}
     assert (served.may_read(["orders"]), served.may_read(["orders", "Customers"])) == (True, False)
+
+
+def test_a_table_that_is_restricted_ahead_of_the_first_sync_is_closed_from_the_start(acme):
+    closed = {"main.customers": {"readers": ["user:lead"]}}
+    acme.apply(
+        connectors=[
+            {"name": "new", "type": "duckdb", "config": {"path": "."}, "readers": ["everyone"], "sources": closed}
+        ],
+        semantic_models=[{"name": "new", "connector": "new", "definition": DEFINITION}],
+    )
+    (served,) = serving.approved_for(acme.actor("analyst"))
+    assert {metric.spec.name for metric in served.metrics} == {"revenue", "order_count", "order_value"}
 
 
 def test_a_name_in_two_models_must_be_chosen(acme, sales):
