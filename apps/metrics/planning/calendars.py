@@ -74,7 +74,7 @@ def _end_of(statement: Statement, day: str, grain: str) -> str:
     return statement.dialect.shift(statement.dialect.shift(statement.start_of(day, grain), Span(1, grain)), -DAY)
 
 
-def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline) -> Rows:
+def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline, are_daily: bool) -> Rows:
     """Joins each day to the rows that count toward it. `rows` are staged, and have the extra `dated`."""
     shift, running, finest = statement.dialect.shift, leaf.accumulation, timeline.finest or "day"
     dated = rows.extras["dated"]
@@ -99,6 +99,13 @@ def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline) -> 
     else:
         counts = f"{dated} <= {day}"
         counts += f" AND {dated} >= {statement.start_of(day, running.to_date)}" if running.to_date else ""
+    if not are_daily:  # so that only dates are compared by range, and the many rows are matched by equality
+        dates = statement.step("dates", f"SELECT DISTINCT {dated}\n{rows.source}")
+        alias = rows.source.removeprefix("FROM ")
+        # DISTINCT keeps the warehouse from joining the rows first after all.
+        pairs = f"SELECT DISTINCT c.moment, {dated}\nFROM {dates} AS {alias}\nJOIN {days} AS c ON {counts}"
+        days = statement.step("reach", pairs)
+        counts = f"c.dated = {dated}"
     others = iter(rows.groups)
     groups = [
         statement.start_of("c.moment", timeline.grains[at]) if at in timeline.grains else next(others)

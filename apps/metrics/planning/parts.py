@@ -149,11 +149,13 @@ class Part:
         keys = ["moment"] if by_day else []
         if all(measure.spec.agg in aggregates.ADDITIVE for measure in self.measures):  # far fewer rows to join
             daily = aggregates.total(statement, rows, self.measures, "dated")
-            rows = calendars.spread(statement, daily, self.leaf, self.timeline)
+            rows = calendars.spread(statement, daily, self.leaf, self.timeline, are_daily=True)
             sums = zip(self.measures, rows.values, strict=True)
             totals = rows.aggregated(statement, [f"{aggregates.ADDITIVE[one.spec.agg]}({x})" for one, x in sums], *keys)
         else:
-            rows = calendars.spread(statement, rows.staged(statement, "rows"), self.leaf, self.timeline)
+            rows = calendars.spread(
+                statement, rows.staged(statement, "rows"), self.leaf, self.timeline, are_daily=False
+            )
             totals = aggregates.total(statement, rows, self.measures, *keys)
         if not (running and by_day):
             return totals

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from apps.core.errors import Invalid
 from apps.metrics.planning.plans import Choice
@@ -126,7 +127,7 @@ def dimensions_for(model: Prepared, metrics: Sequence[str], caller: Caller) -> l
 def _choices(model: Prepared, metrics: Sequence[Metric], caller: Caller) -> list[Choice]:
     start = metrics[0].leaves[0].anchor.table
     choices: dict[str, Choice] = {}
-    for field in [Field((), None), *model.names.reachable(start)]:
+    for field in [Field((), None), *filter(_is_offered, model.names.reachable(start))]:
         own = field.dimension
         for name in [own.spec.name, f"{own.table.name}.{own.spec.name}", field.name] if own else [METRIC_TIME]:
             with suppress(Invalid):
@@ -135,6 +136,12 @@ def _choices(model: Prepared, metrics: Sequence[Metric], caller: Caller) -> list
                     choices.setdefault(name, _choice(name, resolved, metrics))
                     break
     return [choice for choice in choices.values() if choice.can_group or choice.can_filter]
+
+
+def _is_offered(field: Field) -> bool:
+    """Another fact table that only shares a lookup with this one is seldom what is meant, though it can be named."""
+    beyond = dropwhile(lambda edge: edge.to_many, field.route)
+    return not any(edge.to_many and edge.target.spec.measures for edge in beyond)
 
 
 def _choice(name: str, resolved: Resolved, metrics: Sequence[Metric]) -> Choice:

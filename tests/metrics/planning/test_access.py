@@ -80,6 +80,7 @@ def test_a_metrics_allowed_dimensions_bind_what_is_made_from_it():
 def test_every_listed_dimension_can_be_used():
     ask = shop("duckdb")
     names = [choice.name for choice in dimensions_for(ask.model, ["revenue", "refunded"], Caller())]
+    assert "channel" not in names
     assert {"metric_time", "region", "product", "customer", "customer.referrer.name"} <= set(names)
     assert not [name for name in names if "email" in name]
     for name in names:
