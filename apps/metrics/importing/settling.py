@@ -75,8 +75,9 @@ def _model(draft: Draft) -> SemanticModel:
 def _unmet(draft: Draft) -> Iterator[Problem]:
     measures = {f"{name}.{called(measure)}" for name, table in draft.tables.items() for measure in table.measures}
     for name, metric in draft.metrics.items():
-        if (measure := (metric.measure or "").lower()) in draft.gone and "." in measure and measure not in measures:
-            yield Problem(f"metrics.{name}", _needs(draft.gone[measure]))
+        if "." in (measure := (metric.measure or "").lower()) and measure not in measures:
+            replaced = f"It needs {metric.measure}, whose table this import replaces or leaves out."
+            yield Problem(f"metrics.{name}", _needs(draft.gone[measure]) if measure in draft.gone else replaced)
         for needed in sorted(need for need in draft.needs[name] if need not in draft.metrics)[:1]:
             fate = "was left out" if f"metrics.{needed}" in draft.files else "is not defined"
             yield Problem(f"metrics.{name}", f"It needs the metric {needed}, which {fate}.")

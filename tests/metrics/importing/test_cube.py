@@ -147,6 +147,7 @@ def test_nothing_is_opened_through_a_view_with_a_policy(tmp_path):
     _, found = shop(tmp_path, public=False, customers={"public": False}, views=[VIEW + "access_policy: [{group: a}]"])
     assert not found.model.tables
     assert reasons(found).keys() == {"sales", "orders", "customers"}
+    assert "access policy cannot be kept" in reasons(found)["sales"]
 
 
 POLICY = """

@@ -72,6 +72,12 @@ def test_a_cube_that_gains_a_limit_does_not_stay_open_from_before(connector, run
     assert served(connector).tables == served(connector).metrics == []
 
 
+def test_a_metric_from_before_is_listed_when_its_table_is_replaced(run):
+    run("dbt", ORDERS)
+    job, _ = run("cube", ITEMS.replace("items", "orders"))
+    assert reasons(job.found) == {"total": "It needs orders.total, whose table this import replaces or leaves out."}
+
+
 def test_a_warehouse_that_is_down_does_not_stop_an_import(acme, tmp_path):
     acme.apply(connectors=[{"name": "away", "type": "duckdb", "config": {"path": str(tmp_path / "absent.duckdb")}}])
     job = Import(acme.get(Connector, name="away"), "dbt", write(tmp_path, {"model.yml": ORDERS}))

@@ -19,7 +19,17 @@ _CUBE_KEYS = {
     *("sql", "sql_table", "sql_alias", "extends", "data_source", "refresh_key", "rewrite_queries", "access_policy"),
     *("dimensions", "measures", "segments", "joins", "hierarchies", "pre_aggregations"),
 }
-_VIEW_KEYS = {"cubes", "includes", "excludes", "extends", "folders", "view_group", "view_groups", *KINDS}
+_VIEW_KEYS = {
+    "access_policy",
+    "cubes",
+    "includes",
+    "excludes",
+    "extends",
+    "folders",
+    "view_group",
+    "view_groups",
+    *KINDS,
+}
 _CODE = {".js": "JavaScript", ".ts": "TypeScript", ".py": "Python", ".jinja": "a Jinja template"}
 _CONFIGURATION = ("cube.py", "cube.js")
 _LISTS = (*KINDS, "joins", "hierarchies", "pre_aggregations", "cubes", "access_policy")
