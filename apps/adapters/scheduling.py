@@ -26,7 +26,7 @@ def enqueue(connector: Connector) -> Sync:
 
 def request(connector: Connector) -> Sync:
     sync = enqueue(connector)
-    _wake(connector)
+    wake(connector)
     return sync
 
 
@@ -43,18 +43,21 @@ def follow_new_text(connector: Connector) -> None:
 
 
 def sweep() -> None:
-    unfinished = Exists(Sync.objects.filter(connector=OuterRef("pk"), finished_at=None))
-    connectors = Connector.objects.alias(unfinished=unfinished, last=Coalesce("checked_at", "created_at"))
+    pending = Sync.objects.filter(connector=OuterRef("pk"), finished_at=None)
+    unfinished, unread = Exists(pending), Exists(pending.exclude(status=Sync.Status.INDEXING))
+    connectors = Connector.objects.alias(
+        unfinished=unfinished, unread=unread, last=Coalesce("checked_at", "created_at")
+    )
     due = Q(last__lte=Now() - F("sync_every")) | Q(health=Connector.Health.DOWN, last__lte=Now() - RETRY_AFTER)
-    for connector in connectors.filter(due, unfinished=False, enabled=True).exclude(backoff_until__gt=Now()):
+    for connector in connectors.filter(due, unread=False, enabled=True).exclude(backoff_until__gt=Now()):
         enqueue(connector)
     for connector in connectors.filter(unfinished=True):
-        _wake(connector)
+        wake(connector)
     Sync.objects.filter(created_at__lt=Now() - KEPT_FOR, finished_at__isnull=False).delete()
     HealthCheck.objects.filter(last_seen_at__lt=Now() - KEPT_FOR).delete()
 
 
-def _wake(connector: Connector) -> None:
+def wake(connector: Connector) -> None:
     # Listing tools only waits on the network, and should not queue behind a large folder.
     queue = "sync" if connector.kind.has_documents else "actions"
     jobs.wake("apps.adapters.tasks.run_syncs", connector.pk, queue)

@@ -1,13 +1,14 @@
 """Runs a connector's syncs. Progress commits in batches, so one that was cut off resumes where it stopped."""
 
 import logging
+import time
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Case, F, When
 from django.utils import timezone
 
-from apps.adapters import listing, removals
+from apps.adapters import listing, removals, scheduling
 from apps.adapters.models import MOST_FAILURES_LISTED, Sync
 from apps.adapters.probing import discover_tools, reaching
 from apps.adapters.reading import Reader, keep_cursors
@@ -24,42 +25,86 @@ from apps.sources import publishing, restrictions
 logger = logging.getLogger(__name__)
 
 MOST_ATTEMPTS = 5
+TURN_SECONDS = 30
+
+_INDEXING_LAST = Case(When(status=Sync.Status.INDEXING, then=1), default=0)
+
+
+class _TurnOver(Exception):
+    pass
 
 
 def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
-    """If another process is at it already, leaves it to that one, or waits for it."""
+    """If another process is at it already, leaves it to that one, or waits for it.
+
+    Reading comes before indexing, which gives way now and then, so that no text waits behind a backlog of vectors.
+    """
     with sql.lock(f"sync:{connector_id}", wait=wait) as ours:
         pending = Sync.objects.filter(connector=connector_id, finished_at=None).select_related("connector__secret")
-        while ours and (sync := pending.order_by("created_at").first()):
-            with tracing.span():
-                _run(sync)
+        while ours and (sync := pending.order_by(_INDEXING_LAST, "created_at").first()):
+            try:
+                with tracing.span():
+                    _run(sync)
+            except _TurnOver:
+                if not wait:
+                    break
+        else:
+            return
+    scheduling.wake(sync.connector)
 
 
 def _run(sync: Sync) -> None:
-    connector, error, limited = sync.connector, "", False
-    sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0, removal=None)
+    connector, error = sync.connector, ""
     try:
-        if sync.attempts > MOST_ATTEMPTS:
-            raise UpstreamDown(f"The sync was cut off {MOST_ATTEMPTS} times, so it was given up.")
-        with reaching(connector):
-            if connector.kind.has_tools:
-                _sync_tools(sync, connector)
-            if connector.kind.has_documents:
-                _sync_documents(sync, connector)
+        if sync.status != Sync.Status.INDEXING:
+            _read(sync, connector)
+        if connector.kind.has_documents:
+            _index(sync)
+    except _TurnOver:
+        raise
     except CortexError as failure:
-        error, limited = storable(failure.detail), isinstance(failure, RateLimited)
+        error = storable(failure.detail)
+        if not isinstance(failure, RateLimited):  # which leaves it due, for when the back-off ends
+            health.observe(connector.pk, error)
     except Exception:
         logger.exception("The sync of %s failed", connector)
         error = "An unexpected error stopped the sync. The server's log has the details."
+        health.observe(connector.pk, error)
     with transaction.atomic():
-        if not limited:  # which leaves it due, for when the back-off ends
-            health.observe(connector.pk, error)
+        # A connector that stays down is tried each minute, and says nothing new.
+        is_news = error and error != connector.syncs.exclude(finished_at=None).values_list("error", flat=True).first()
         status = Sync.Status.FAILED if error else Sync.Status.SUCCEEDED
         sync.note(status=status, error=error, finished_at=timezone.now())
         counts = {"added": sync.added, "updated": sync.updated, "removed": sync.removed}
-        if any(counts.values()):
+        if is_news or any(counts.values()):
             payload = {"name": connector.name, **counts, "failed": len(sync.failed), "problem": error}
             Entry(Actor.system(sync.workspace_id), f"sync.{status}", payload, sync.pk, connector.pk).record()
+
+
+def _read(sync: Sync, connector: Connector) -> None:
+    sync.note(status=Sync.Status.READING, attempts=sync.attempts + 1, failed=[], done=0, removal=None)
+    if sync.attempts > MOST_ATTEMPTS:
+        raise UpstreamDown(f"The sync was cut off {MOST_ATTEMPTS} times, so it was given up.")
+    with reaching(connector):
+        if connector.kind.has_tools:
+            _sync_tools(sync, connector)
+        if connector.kind.has_documents:
+            _sync_documents(sync, connector)
+    health.observe(connector.pk)
+
+
+def _index(sync: Sync) -> None:
+    sync.note(status=Sync.Status.INDEXING)
+    until = time.monotonic() + TURN_SECONDS
+
+    def show(done: int, total: int) -> None:
+        sync.note(done=done, total=total)
+        if time.monotonic() > until:
+            raise _TurnOver
+
+    for subscriber in publishing.subscribers:
+        if warning := subscriber.catch_up(sync.connector_id, show):
+            sync.note(warning=warning)
 
 
 def _sync_tools(sync: Sync, connector: Connector) -> None:
@@ -87,9 +132,6 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
         )
     # Those that failed before, and were not read again, are listed too.
     failing = connector.sources.exclude(problem="").values("external_id", reason=F("problem"))
-    sync.note(status=Sync.Status.INDEXING, done=0, total=0, failed=list(failing[:MOST_FAILURES_LISTED]))
-    for subscriber in publishing.subscribers:
-        if warning := subscriber.catch_up(connector.pk, lambda done, total: sync.note(done=done, total=total)):
-            sync.note(warning=warning)
+    sync.note(done=0, total=0, failed=list(failing[:MOST_FAILURES_LISTED]))
     if question:
         raise Conflict(question)

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 
 from apps.connectors import catalog, checks, config_forms, linking, passwords, review
-from apps.connectors.kinds import KINDS, Kind, SourceKind
+from apps.connectors.kinds import KINDS, Kind, SourceKind, on_offer
 from apps.connectors.models import OAUTH_FIELDS, Connector, ToolBinding
 from apps.core.actor import Actor
 from apps.gate import calling
@@ -38,7 +38,7 @@ class ConnectorAdmin(RecordAdmin):
 
     def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
         if self.has_add_permission(request) and request.GET.get("type") not in KINDS:
-            return page(request, "connectors/choose_type.html", "Add a connector", kinds=KINDS.values())
+            return page(request, "connectors/choose_type.html", "Add a connector", kinds=on_offer())
         return super().add_view(request, form_url, extra_context)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:

@@ -208,3 +208,8 @@ class Kind:
 
 
 KINDS: dict[str, Kind] = {}
+
+
+def on_offer() -> list[Kind]:
+    """Those of which people may add a connector."""
+    return [kind for kind in KINDS.values() if not kind.built_in]

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from pydantic import Field, field_validator
 
 from apps.connectors import checks
-from apps.connectors.kinds import KINDS
+from apps.connectors.kinds import on_offer
 from apps.connectors.lookup import ConnectorName, named
 from apps.connectors.models import Connector
 from apps.core import durations
@@ -80,7 +80,7 @@ class Schedule(ConnectorName):
 @tool(Capability.READ, roles=STAFF)
 def connector_types(actor: Actor, arguments: Input) -> Types:
     """List the types of connector, and the settings that each takes."""
-    described = [vars(kind) | {"config": kind.config.model_json_schema()} for kind in KINDS.values()]
+    described = [vars(kind) | {"config": kind.config.model_json_schema()} for kind in on_offer()]
     return Types.model_validate({"types": described})
 
 

@@ -17,16 +17,17 @@ from apps.connectors.models import Connector
 from apps.core import sql
 from apps.llm import embeddings
 from apps.search import passages, segment_files, segments, terms
-from apps.search.models import Chunk, Embedding, Segment
+from apps.search.models import Segment
 from apps.sources.models import SourceVersion
 from apps.sources.publishing import Progress
 
-EMBEDDING_BATCH = 64
+EMBEDDING_BATCH = 128
 SHOW_VECTORS_EVERY_SECONDS = 20
 NO_MODEL = "The embedding model cannot be had, so search matches keywords only."
 
 _COPY_CHUNKS = "COPY search_chunk (source_id, version_id, start, text, terms, digest) FROM STDIN (FORMAT BINARY)"
 _COPY_VECTORS = "COPY search_embedding (connector_id, digest, model, vector) FROM STDIN (FORMAT BINARY)"
+_CHUNKS_OF = "SELECT ARRAY(SELECT id FROM search_chunk WHERE source_id = ANY(%s) ORDER BY id)"
 _LACKING_VECTORS = """
     SELECT min(chunk.id) FROM search_segment segment, unnest(chunk_ids) wanted
     JOIN search_chunk chunk ON chunk.id = wanted
@@ -44,6 +45,7 @@ _SET_TERMS = """
     UPDATE search_chunk SET terms = given.terms
     FROM unnest(%s::bigint[], %s::bytea[]) AS given (id, terms) WHERE search_chunk.id = given.id
 """
+_DROP_VECTORS = "DELETE FROM search_embedding WHERE connector_id = %s AND digest = ANY(%s)"
 _DROP_UNUSED_VECTORS = """
     DELETE FROM search_embedding vector WHERE connector_id = %(connector)s AND NOT EXISTS (
         SELECT FROM search_chunk JOIN sources_source source ON source.id = source_id
@@ -64,8 +66,8 @@ def replace(connector: Connector, source_ids: Collection[UUID], versions: Sequen
                     found = _terms(version.source.external_id, version.title, start, text)
                     digest = hashlib.sha256(_with_title(version.title, text).encode()).digest()[:16]
                     copy.write_row((version.source_id, version.pk, start, text, found, digest))
-        added = Chunk.objects.filter(source__in=[version.source_id for version in searched])
-        segments.add(connector.pk, sorted(added.values_list("pk", flat=True)))
+        [(added,)] = sql.query(_CHUNKS_OF, [[version.source_id for version in searched]])
+        segments.add(connector.pk, added)
 
 
 def catch_up(connector_id: UUID, progress: Progress) -> str | None:
@@ -136,7 +138,7 @@ def _store_vectors(connector_id: UUID, chunk_ids: list[int]) -> None:
     vectors, model = embeddings.embed_passages(list(texts.values())).astype(">f2"), embeddings.model()
     header = np.array([vectors.shape[1], 0], ">u2").tobytes()  # of a halfvec, as COPY takes one
     with transaction.atomic():
-        Embedding.objects.filter(connector=connector_id, digest__in=list(texts)).delete()
+        sql.query(_DROP_VECTORS, [connector_id, list(texts)])
         with sql.copy_in(_COPY_VECTORS) as copy:
             copy.set_types(["uuid", "uuid", "text", "bytea"])
             for digest, vector in zip(texts, vectors, strict=True):

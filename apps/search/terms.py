@@ -13,7 +13,7 @@ from django.conf import settings
 from numpy.typing import NDArray
 
 TERM = np.dtype("<u4")
-MOST_REMEMBERED = 40_000
+MOST_REMEMBERED = 150_000
 LONGEST_REMEMBERED = 40
 
 ENGLISH_STOP_WORDS = frozenset(
@@ -21,6 +21,7 @@ ENGLISH_STOP_WORDS = frozenset(
     is it its me my of on or our should so such than that the their them then there these they this those to us
     was we were what when where which who why will with would you your""".split()  # noqa: SIM905
 )
+_PUNCTUATION = ".,;:!?()[]\"'*`"
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Chinese characters
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u0652\u0900-\u0963\u0981-\u0dff"  # which `\w` leaves out
 WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
@@ -38,8 +39,13 @@ class _Analyser(dict[str, bytes]):
         self._stop_words = ENGLISH_STOP_WORDS if language == "english" else frozenset()
 
     def __missing__(self, run: str) -> bytes:
-        folded = _folded(run)
-        terms = b"".join(map(_hashed, [*self._stems(folded), *_identifiers(folded)]))
+        if (bare := run.strip(_PUNCTUATION).lower()) != run:
+            terms = self[bare]
+        else:
+            folded = _folded(run)
+            terms = b"".join(
+                map(_hashed, self._stems(folded) if run.isalpha() else [*self._stems(folded), *_identifiers(folded)])
+            )
         if len(self) >= MOST_REMEMBERED:
             self.clear()
         if len(run) <= LONGEST_REMEMBERED:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
-from typing import Protocol
-from uuid import UUID
+from typing import Protocol, TypeVar
+from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.utils import timezone
@@ -22,6 +23,8 @@ from apps.sources import restrictions, rules
 from apps.sources.models import Source, SourceVersion
 
 LONGEST_TITLE = 300
+
+Row = TypeVar("Row", Source, SourceVersion)
 
 Progress = Callable[[int, int], None]
 """Told how many items are done, and of how many."""
@@ -75,16 +78,14 @@ def publish(
     """An item that could not be read keeps its versions, but is not searched until it can be read again."""
     take_turn(connector.pk)
     actor, now = actor or Actor.system(connector.workspace_id), timezone.now()
-    blanks = [Source.of(connector, reading.item.external_id, **reading.terms) for reading in readings]
-    stored = Source.objects.select_related("current").defer("current__text", "current__places")
-    known = stored.in_bulk([blank.pk for blank in blanks])
-    published = Published([known.get(blank.pk, blank) for blank in blanks])
+    published, blank_version = Published(_sources_of(connector, readings)), SourceVersion(observed_at=now)
+    known = [source for source in published.sources if not source._state.adding]
     versions, replaced = [], []
     for source, reading in zip(published.sources, readings, strict=True):
         _observe(actor, source, reading, now)
         if reading.document is None:
             continue
-        version = _next_version(source, reading.document, now)
+        version = _next_version(source, reading.document, blank_version)
         version.sync_id, version.call_id, version.drawn_from = sync_id, call_id, list(reading.drawn_from)
         present = None if source.removed_at else source.current
         if present and _content(present) == _content(version):
@@ -94,11 +95,11 @@ def publish(
         versions.append(version)
     published.updated, published.added = len(replaced), len(versions) - len(replaced)
     rules.assign(connector, published.sources)
-    sql.copy_rows([source for source in published.sources if source.pk not in known])
+    sql.copy_rows([source for source in published.sources if source._state.adding])
     if known:
         # Only what is observed is written over, so what staff set survives.
         observed = sorted(Source.observed_fields)
-        Source.objects.bulk_create(known.values(), update_conflicts=True, unique_fields=["id"], update_fields=observed)
+        Source.objects.bulk_create(known, update_conflicts=True, unique_fields=["id"], update_fields=observed)
     if versions:
         SourceVersion.objects.filter(pk__in=[version.pk for version in replaced]).update(valid_until=now)
         sql.copy_rows(versions)
@@ -128,6 +129,25 @@ def take_turn(connector_id: UUID) -> None:
     sql.lock_until_commit(f"publish:{connector_id}")
 
 
+def _sources_of(connector: Connector, readings: Sequence[Reading]) -> list[Source]:
+    ids = [Source.id_of(connector, reading.item.external_id) for reading in readings]
+    stored = [pk for (pk,) in sql.query("SELECT id FROM sources_source WHERE id = ANY(%s)", [ids])]
+    known = Source.objects.select_related("current").defer("current__text", "current__places").in_bulk(stored)
+    blank = Source.of(connector, "")
+    return [
+        known.get(pk) or _like(blank, id=pk, external_id=reading.item.external_id, **reading.terms)
+        for pk, reading in zip(ids, readings, strict=True)
+    ]
+
+
+def _like(blank: Row, **fields: object) -> Row:
+    """Django's constructor would be the largest cost in a sync of small files."""
+    row = copy(blank)
+    for name, value in fields.items():
+        setattr(row, name, value)
+    return row
+
+
 def _observe(actor: Actor, source: Source, reading: Reading, now: datetime) -> None:
     problem, document = storable(redact(reading.problem)), reading.document
     if problem != source.problem:
@@ -146,9 +166,11 @@ def _observe(actor: Actor, source: Source, reading: Reading, now: datetime) -> N
         source.derived_from = sorted(ancestors.union(source.derived_from) - {source.pk})
 
 
-def _next_version(source: Source, document: Document, now: datetime) -> SourceVersion:
+def _next_version(source: Source, document: Document, blank: SourceVersion) -> SourceVersion:
     text, places = _masked(storable(document.text), document.places)
-    return SourceVersion(
+    return _like(
+        blank,
+        id=uuid4(),
         workspace_id=source.workspace_id,
         source=source,
         number=source.current.number + 1 if source.current else 1,
@@ -158,7 +180,6 @@ def _next_version(source: Source, document: Document, now: datetime) -> SourceVe
         places=places,
         content_hash=hashlib.sha256(text.encode()).hexdigest(),
         schema_hash=document.schema_hash,
-        observed_at=now,
     )
 
 

@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from apps.adapters import syncing
+from apps.adapters.models import Sync
 from apps.connectors.models import Connector
 from apps.search import indexing, retrieval, segments, tasks
 from apps.search.models import Chunk, Embedding, Segment
@@ -113,3 +115,18 @@ def test_many_small_syncs_leave_few_segments_and_none_too_large(acme, monkeypatc
     assert listed == sorted(Chunk.objects.filter(source__workspace=acme.workspace).values_list("pk", flat=True))
     assert len(theirs) <= 4
     assert max(segment.size for segment in theirs) <= 8
+
+
+def test_new_text_does_not_wait_behind_a_backlog_of_vectors(acme, embedder, monkeypatch):
+    monkeypatch.setattr(indexing, "EMBEDDING_BATCH", 1)
+    monkeypatch.setattr(syncing, "TURN_SECONDS", 0)
+    first = acme.add_files({"manual.md": manual()})
+    assert (first.status, first.done, first.total) == ("indexing", 1, 5)
+
+    acme.add_files({"lunch.txt": "Soup is served at noon."})
+    assert len(embedder.texts) == 2
+    assert acme.found("bot", "soup") == ["lunch.txt"]
+
+    syncing.run_pending(first.connector_id, wait=True)
+    assert list(acme.all(Sync).values_list("status", "added")) == [("succeeded", 1)] * 2
+    assert acme.search("bot", "soup")["warnings"] == []

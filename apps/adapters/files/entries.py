@@ -1,5 +1,6 @@
 """What folders, buckets and libraries have in common in taking files."""
 
+import codecs
 import posixpath
 from typing import Annotated
 
@@ -13,9 +14,11 @@ HIDDEN = (".", "~$")  # the second begins the lock file of an open Office docume
 
 
 def _known_encoding(name: str) -> str:
-    from charset_normalizer.utils import iana_name
-
-    return name and iana_name(name)
+    try:
+        b"a".decode(name or "ascii", "ignore")  # which refuses codecs that are not for text, too
+    except LookupError:
+        raise ValueError(f"{name!r} is not the name of an encoding") from None
+    return name and codecs.lookup(name).name
 
 
 Encoding = Annotated[

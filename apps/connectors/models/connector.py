@@ -13,7 +13,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.connectors import passwords
-from apps.connectors.kinds import KINDS, Config, Kind, Link, OAuthClient
+from apps.connectors.kinds import KINDS, Config, Kind, Link, OAuthClient, on_offer
 from apps.core import jsontext, outbound
 from apps.core.actor import MANAGERS, Actor, Sensitivity
 from apps.core.errors import Denied, Invalid
@@ -224,7 +224,7 @@ class Connector(NamedRecord):
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
         if self.type not in KINDS:
-            raise ValidationError({"type": f"Choose one of: {', '.join(sorted(KINDS))}."})
+            raise ValidationError({"type": f"Choose one of: {', '.join(sorted(kind.name for kind in on_offer()))}."})
         try:
             settings = self.settings
         except pydantic.ValidationError as error:

@@ -24,6 +24,8 @@ def export(workspace: Workspace) -> dict[str, Any]:
         entries = document[section.key] = []
         serializer = section.serializer(context=context)
         for row in section.rows(actor).filter(**section.fixed):
+            if section.key == "connectors" and row.kind.built_in:
+                continue
             entry = _settable(serializer, row)
             if section.key == "connectors" and not row.uses_oauth:
                 entry = {name: value for name, value in entry.items() if value or name not in OAUTH_FIELDS}

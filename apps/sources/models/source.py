@@ -1,5 +1,5 @@
 from typing import Any, Self
-from uuid import uuid5
+from uuid import UUID, uuid5
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.fields import ArrayField
@@ -76,6 +76,11 @@ class Source(Record, Terms):
             models.Index(fields=["workspace", "changed_in"], name="source_by_change"),
             models.Index(fields=["ruling"], name="source_by_ruling", condition=Q(ruling__isnull=False)),
             models.Index(fields=["workspace"], name="source_in_quarantine", condition=Q(quarantined_at__isnull=False)),
+            models.Index(
+                fields=["connector"],
+                name="source_with_own_limits",
+                condition=Q(inherits_readers=False) | Q(sensitivity__isnull=False) | Q(quarantined_at__isnull=False),
+            ),
             GinIndex(fields=["derived_from"], name="source_by_ancestor", condition=~Q(derived_from=[])),
         ]
         triggers = [profiles.STAMP]
@@ -83,10 +88,14 @@ class Source(Record, Terms):
     def __str__(self) -> str:
         return self.external_id
 
+    @staticmethod
+    def id_of(connector: Connector, external_id: str) -> UUID:
+        """The id that this item always has."""
+        return uuid5(connector.pk, external_id)
+
     @classmethod
     def of(cls, connector: Connector, external_id: str, **fields: Any) -> Self:
-        """A new one, with the id that this item always has."""
-        pk = uuid5(connector.pk, external_id)
+        pk = cls.id_of(connector, external_id)
         return cls(pk=pk, workspace_id=connector.workspace_id, connector=connector, external_id=external_id, **fields)
 
     @classmethod
