@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 PASSAGES_SECONDS = 120
 QUERY_SECONDS = 5
-SURELY_SHORT = 400
+SURELY_SHORT = 200
 REST_SECONDS = 15
 """After a failure, searches do without the endpoint for this long, and do not each wait for it."""
 
@@ -50,8 +50,12 @@ def embed_passages(texts: Sequence[str]) -> NDArray[np.float32]:
     try:
         return wait_for(_ask(texts, PASSAGES_SECONDS))
     except _Refused:
-        # One passage that is too long for the model must not hold up all those after it.
-        return wait_for(_ask([text[:SURELY_SHORT] for text in texts], PASSAGES_SECONDS))
+        # A passage that is too long for the model is found and shortened, so that it holds up no other.
+        if half := len(texts) // 2:
+            return np.concatenate([embed_passages(texts[:half]), embed_passages(texts[half:])])
+        if len(texts[0]) > SURELY_SHORT:
+            return embed_passages([texts[0][: len(texts[0]) * 2 // 3]])
+        raise
 
 
 def embed_query(text: str) -> NDArray[np.float32]:

@@ -5,7 +5,8 @@ results nor their scores.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,49 +33,65 @@ class Match(NamedTuple):
     score: float
 
 
-def rank(shelf: Shelf, view: View, query: str, vector: Scores | None, limit: int, widening: int = 1) -> list[Match]:
+def rank(shelf: Shelf, view: View, query: str, vector: Scores | None, limit: int) -> list[Match]:
     """The best passage of each matching source, best first, scored from 0 to 1."""
     if not view.size:
         return []
     by_keyword, with_identifiers = _bm25(shelf, view, query)
-    shortlists = [_best(by_keyword, KEYWORD_SHORTLIST * widening), *with_identifiers]
-    if vector is not None and view.size_embedded:
-        size = max(MEANING_SHORTLIST, int(MEANING_SHARE * view.size_embedded)) * widening
-        shortlists.append(_nearest_by_signs(shelf, view, vector, size))
+    embedded, matches = view.embedded, dict[int, Match]()
+    while True:
+        rows, scores = _shortlisted(
+            shelf, by_keyword, with_identifiers, embedded, vector if view.size_embedded else None
+        )
+        scores *= not matches  # a later round holds only what ranked too low to score
+        for row, score in zip(rows, scores, strict=True):
+            matches.setdefault(shelf.sources[row], Match(int(shelf.chunk_ids[row]), max(0, float(score))))
+            if len(matches) == limit:
+                break
+        if len(matches) == limit or len(rows) < KEYWORD_SHORTLIST:
+            return list(matches.values())
+        # A few long documents have filled the shortlists, so the next round is without them.
+        others = ~np.isin(shelf.sources, list(matches))
+        by_keyword, embedded = by_keyword * others, embedded & others
+        with_identifiers = [holding[others[holding]] for holding in with_identifiers]
+
+
+def absent_identifiers(shelf: Shelf, view: View, query: str) -> list[str]:
+    """Those of the query that no passage in the view holds, so that hits are only like them."""
+    identifiers = terms.identifiers(query) if view.size else {}
+    postings = _postings(shelf, np.array(list(identifiers), terms.TERM)) if identifiers else ()
+    pairs = zip(identifiers.values(), postings, strict=True)
+    return [written for written, (rows, _) in pairs if np.isinf(view.damping[rows]).all()]
+
+
+def _shortlisted(
+    shelf: Shelf, by_keyword: Scores, with_identifiers: list[Rows], embedded: NDArray[np.bool_], vector: Scores | None
+) -> tuple[Rows, Scores]:
+    """The matching rows of both shortlists, best first."""
+    shortlists = [_best(by_keyword, KEYWORD_SHORTLIST), *with_identifiers]
+    if vector is not None:
+        shortlists.append(_nearest_by_signs(shelf, embedded, vector))
     rows = np.sort(np.concatenate(shortlists))
     rows = rows[np.diff(rows, prepend=-1) > 0]
     if not len(rows):
-        return []
+        return rows, by_keyword[rows]
     scores, is_match = _scaled(by_keyword[rows]), by_keyword[rows] > 0
-    if vector is not None and view.size_embedded:
+    if vector is not None:
         scores, is_similar = _with_meaning(scores, is_match, _vectors(shelf, rows, len(vector)), vector)
         is_match |= is_similar
     if with_identifiers:
         found = sum(np.isin(rows, holding) for holding in with_identifiers)
         scores = (scores + found) / (1 + len(with_identifiers))
-    matches = _one_for_each_source(shelf, rows[is_match], scores[is_match], limit)
-    # A few long documents can fill the shortlists.
-    if len(matches) < limit and np.count_nonzero(is_match) >= KEYWORD_SHORTLIST * widening:
-        return rank(shelf, view, query, vector, limit, widening * 8)
-    return matches
+    rows, scores = rows[is_match], scores[is_match]
+    order = np.lexsort((shelf.chunk_ids[rows], -scores))
+    return rows[order], scores[order]
 
 
 def _bm25(shelf: Shelf, view: View, query: str) -> tuple[Scores, list[Rows]]:
     """The score of every row, and the rows that hold each of the query's identifiers."""
-    wanted, identifiers = terms.distinct(query), terms.identifiers(query).tolist()
-    spans = [
-        (
-            segment.offsets[segment.terms.searchsorted(wanted)].tolist(),
-            segment.offsets[segment.terms.searchsorted(wanted, "right")].tolist(),
-        )
-        for segment in shelf.segments
-    ]
+    wanted, identifiers = terms.distinct(query), terms.identifiers(query)
     scores, with_identifiers = np.zeros(len(view.damping), np.float32), []
-    for place, term in enumerate(wanted.tolist()):
-        cuts = [slice(begins[place], ends[place]) for begins, ends in spans]
-        rows = np.repeat(shelf.starts[:-1], [cut.stop - cut.start for cut in cuts])
-        rows += np.concatenate([segment.rows[cut] for segment, cut in zip(shelf.segments, cuts, strict=True)])
-        counts = np.concatenate([segment.counts[cut] for segment, cut in zip(shelf.segments, cuts, strict=True)])
+    for term, (rows, counts) in zip(wanted.tolist(), _postings(shelf, wanted), strict=True):
         weights = counts / (counts + view.damping.take(rows))
         if holding := np.count_nonzero(weights > 0):
             weights *= math.log(1 + (view.size - holding + 0.5) / (holding + 0.5))
@@ -85,6 +102,18 @@ def _bm25(shelf: Shelf, view: View, query: str) -> tuple[Scores, list[Rows]]:
     return scores, with_identifiers
 
 
+def _postings(shelf: Shelf, wanted: NDArray[np.uint32]) -> Iterator[tuple[Rows, NDArray[np.uint8]]]:
+    """For each term: the rows that hold it, and how often."""
+    spans = [
+        map(slice, *(segment.offsets[segment.terms.searchsorted(wanted, side)].tolist() for side in ("left", "right")))
+        for segment in shelf.segments
+    ]
+    for cuts in zip(*spans, strict=True):
+        rows = np.repeat(shelf.starts[:-1], [cut.stop - cut.start for cut in cuts])
+        rows += np.concatenate([segment.rows[cut] for segment, cut in zip(shelf.segments, cuts, strict=True)])
+        yield rows, np.concatenate([segment.counts[cut] for segment, cut in zip(shelf.segments, cuts, strict=True)])
+
+
 def _best(scores: Scores, size: int) -> Rows:
     rows = np.flatnonzero(scores > 0)
     if len(rows) <= size:
@@ -93,15 +122,17 @@ def _best(scores: Scores, size: int) -> Rows:
     return rows[positive >= np.partition(positive, -size)[-size]]
 
 
-def _nearest_by_signs(shelf: Shelf, view: View, vector: Scores, size: int) -> Rows:
+def _nearest_by_signs(shelf: Shelf, embedded: NDArray[np.bool_], vector: Scores) -> Rows:
     """Vectors that point alike agree in most signs, and signs are compared many times faster."""
-    if view.size_embedded <= size:
-        return np.flatnonzero(view.embedded)
-    signs, agreeing = segment_files.signs_of(-vector[None]), np.zeros(len(view.embedded), np.uint16)
+    among = np.count_nonzero(embedded)
+    size = max(MEANING_SHORTLIST, int(MEANING_SHARE * among))
+    if among <= size:
+        return np.flatnonzero(embedded)
+    signs, agreeing = segment_files.signs_of(-vector[None]), np.zeros(len(embedded), np.uint16)
     for start, segment in zip(shelf.starts.tolist(), shelf.segments, strict=False):
         if segment.vectors.shape[1] == len(vector):
             np.bitwise_count(segment.signs ^ signs).sum(axis=0, out=agreeing[start : start + len(segment.scales)])
-    agreeing *= view.embedded
+    agreeing *= embedded
     at_least = np.bincount(agreeing)[::-1].cumsum()
     return np.flatnonzero(agreeing >= max(1, len(at_least) - 1 - int(at_least.searchsorted(size))))
 
@@ -143,13 +174,3 @@ def _scaled(scores: Scores) -> Scores:
     low = low if low < high else 0
     scaled = (scores - low) / max(high - low, 1e-9)
     return np.where(scaled > 0, scaled, scaled * TIE_BREAK)
-
-
-def _one_for_each_source(shelf: Shelf, rows: Rows, scores: NDArray[Any], limit: int) -> list[Match]:
-    matches: dict[int, Match] = {}
-    for place in np.lexsort((shelf.chunk_ids[rows], -scores)):
-        row = rows[place]
-        matches.setdefault(shelf.sources[row], Match(int(shelf.chunk_ids[row]), max(0, float(scores[place]))))
-        if len(matches) == limit:
-            break
-    return list(matches.values())

@@ -10,12 +10,13 @@ from uuid import UUID
 from django.db.models import BooleanField, ExpressionWrapper, Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
+from django.db.models.lookups import Exact
 
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import Connector
 from apps.core import sql
 from apps.core.actor import Actor, Party, Surface
-from apps.sources import freshness
+from apps.sources import cautions, freshness
 from apps.sources.models import Ruling, Source, SourceVersion
 
 _SOURCE = [field.attname for field in Source._meta.concrete_fields]
@@ -52,9 +53,13 @@ class Passage(NamedTuple):
 
 
 class Scope:
-    def __init__(self, actor: Actor, filters: Filters) -> None:
+    def __init__(self, actor: Actor, filters: Filters, without_withheld: bool) -> None:
         self.workspace_id, self.filters = actor.workspace_id, filters
         sources = _filtered(Source.objects.filter(Source.readable(actor), profile__isnull=False), filters)
+        if without_withheld:
+            sources = sources.exclude(
+                Exact(Source.term("strict_freshness"), True), its_staleness__in=cautions.OUT_OF_DATE
+            )
         self.admits_sample = _compiled(sources.filter(pk=RawSQL("sample.id", [])).values("pk"))
         """Selects a row if the source `sample.id`, of an outer query, is within the scope."""
         columns = [*_SOURCE, *(f"ruling__{name}" for name in _RULING), *(f"current__{name}" for name in _VERSION)]
@@ -90,15 +95,14 @@ class Scope:
         return found
 
 
-def of(actor: Actor, filters: Filters) -> Scope:
-    return _kept(actor.workspace_id, actor.principal, actor.acting_for, filters)
+def of(actor: Actor, filters: Filters, *, without_withheld: bool = False) -> Scope:
+    return _kept(actor.workspace_id, actor.principal, actor.acting_for, filters, without_withheld)
 
 
 @lru_cache(maxsize=1024)
-def _kept(workspace_id: UUID, principal: Party, acting_for: Party | None, filters: Filters) -> Scope:
-    return Scope(
-        Actor(workspace_id=workspace_id, principal=principal, acting_for=acting_for, via=Surface.WORKER), filters
-    )
+def _kept(workspace_id: UUID, principal: Party, acting_for: Party | None, filters: Filters, strict: bool) -> Scope:
+    rights = Actor(workspace_id=workspace_id, principal=principal, acting_for=acting_for, via=Surface.WORKER)
+    return Scope(rights, filters, strict)
 
 
 def _filtered(sources: QuerySet[Source], filters: Filters) -> QuerySet[Source]:

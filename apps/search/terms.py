@@ -6,6 +6,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import Stemmer
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 TERM = np.dtype("<u4")
 MOST_REMEMBERED = 150_000
 LONGEST_REMEMBERED = 40
+MOST_PARTS_WITHIN = 4
 
 ENGLISH_STOP_WORDS = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how i if in into
@@ -28,7 +30,10 @@ WORD = re.compile(rf"(?P<unspaced>[{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[{_MARKS}
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]")
 _JOINED = re.compile(r"[a-z0-9]++(?:(?:[-_\u2010-\u2013]|(?<=[0-9])[./](?=[0-9]))[a-z0-9]++)*+")
 _THREE_DIGITS = re.compile(r"(?:[^0-9]*+[0-9]){3}")
-_DECIMAL = re.compile(r"[0-9]++(?:\.[0-9]++)?")
+_QUANTITY = re.compile(r"[0-9]++(?:\.[0-9]++)?(?:-?[a-z]++)*+")
+_SEPARATOR = re.compile("[^a-z0-9]")
+_LETTERS_OR_DIGITS = re.compile("[a-z]+|[0-9]+")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff]")
 
 
 class _Analyser(dict[str, bytes]):
@@ -39,13 +44,14 @@ class _Analyser(dict[str, bytes]):
         self._stop_words = ENGLISH_STOP_WORDS if language == "english" else frozenset()
 
     def __missing__(self, run: str) -> bytes:
-        if (bare := run.strip(_PUNCTUATION).lower()) != run:
-            terms = self[bare]
+        bare = run.strip(_PUNCTUATION)
+        if len(bare) > 1 and bare.isupper() and bare.lower() in self._stop_words:
+            terms = _hashed(bare)  # IT, US or WHO
+        elif bare.lower() != run:
+            terms = self[bare.lower()]
         else:
             folded = _folded(run)
-            terms = b"".join(
-                map(_hashed, self._stems(folded) if run.isalpha() else [*self._stems(folded), *_identifiers(folded)])
-            )
+            terms = b"".join(map(_hashed, chain(self._stems(folded), () if run.isalpha() else _identifiers_in(folded))))
         if len(self) >= MOST_REMEMBERED:
             self.clear()
         if len(run) <= LONGEST_REMEMBERED:
@@ -73,9 +79,10 @@ def distinct(text: str) -> NDArray[np.uint32]:
     return np.unique(np.frombuffer(of(text), TERM))
 
 
-def identifiers(text: str) -> NDArray[np.uint32]:
-    """Those of its terms that stand for a whole identifier, such as INV-20391."""
-    return np.frombuffer(b"".join(map(_hashed, _identifiers(_folded(text)))), TERM)
+def identifiers(text: str) -> dict[int, str]:
+    """Such as INV-20391, by the terms that stand for them."""
+    found = {joined: term for joined in _JOINED.findall(_folded(text)) if (term := _identifier(joined))}
+    return {int.from_bytes(_hashed(term), "little"): joined.upper() for joined, term in found.items()}
 
 
 @cache
@@ -84,14 +91,27 @@ def _analyser(language: str) -> _Analyser:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
 
 
-def _identifiers(folded: str) -> Iterator[str]:
-    for joined in _JOINED.findall(folded):
-        if _THREE_DIGITS.match(joined) and not _DECIMAL.fullmatch(joined):
-            # However it is punctuated, save that 1-234 is not 12-34.
-            yield "#" + "-".join(re.findall("[a-z]+|[0-9]+", joined))
+def _identifiers_in(folded: str) -> Iterator[str]:
+    """Whole ones, and those within them, such as INV-1234 in SPARSE-2024-INV-1234."""
+    for joined in filter(_THREE_DIGITS.match, _JOINED.findall(folded)):
+        parts = _SEPARATOR.split(joined)
+        within = (
+            "-".join(parts[first : last + 1])
+            for first, opening in enumerate(parts)
+            for last in range(first, min(first + MOST_PARTS_WITHIN, len(parts)))
+            if opening[0].isalpha() and parts[last][-1].isdigit()
+        )
+        yield from set(filter(None, map(_identifier, (joined, *within))))
+
+
+def _identifier(joined: str) -> str | None:
+    """However it is punctuated, save that 1-234 is not 12-34."""
+    if _THREE_DIGITS.match(joined) and not _QUANTITY.fullmatch(joined):
+        return "#" + "-".join(_LETTERS_OR_DIGITS.findall(joined))
+    return None
 
 
 def _hashed(term: str) -> bytes:

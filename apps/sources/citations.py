@@ -59,4 +59,6 @@ def cite(source: Source, version: SourceVersion, start: int, end: int, reader: A
 
 def _place_at(source: Source, version: SourceVersion, offset: int, reader: Actor) -> str | None:
     begun = bisect_right(version.places, offset, key=itemgetter(0))
-    return masking.for_reader(reader, source.connector_id, version.places[begun - 1][1]) if begun else None
+    if not begun:
+        return None
+    return masking.part_for_reader(reader, source.connector_id, version.pk, version.places[begun - 1][1])

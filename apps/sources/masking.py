@@ -1,10 +1,12 @@
 """A document's text as one reader may have it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from uuid import UUID
 
 from apps.core.actor import Actor
 from apps.ledger.redaction import Mask
+from apps.sources.models import SourceVersion
 
 field_finders: list[Callable[[Actor, UUID], frozenset[str]]] = []
 """Each names the fields that are masked for an actor on a connector."""
@@ -23,3 +25,17 @@ def hide(fields: frozenset[str], text: str) -> str:
         return text
     mask = Mask(fields)
     return mask.echoes(mask.fields(text))
+
+
+def part_for_reader(actor: Actor, connector_id: UUID, version_id: UUID, part: str) -> str:
+    """A passage, heading or title, which may repeat a value that is labelled elsewhere in its version."""
+    fields = fields_for(actor, connector_id)
+    return _having_read(version_id, fields).echoes(hide(fields, part)) if fields else part
+
+
+@lru_cache(maxsize=128)
+def _having_read(version_id: UUID, fields: frozenset[str]) -> Mask:
+    mask = Mask(fields)
+    mask.fields(SourceVersion.objects.values_list("text", flat=True).get(pk=version_id))
+    mask.echoes("")  # after which it changes no more, and threads can share it
+    return mask

@@ -35,6 +35,8 @@ def reapply(connector: Connector) -> None:
     for ruling in book.rulings.values():
         if ruling.pk in in_use:
             book.settle(ruling)
+    # Whether a source that no sync lists has an SLA decides its profile, which only a write renews.
+    connector.sources.filter(marker="", profile__isnull=False, ruling__isnull=False).update(profile=None)
     Ruling.objects.filter(connector=connector).exclude(pk__in=list(filter(None, in_use))).delete()
 
 

@@ -174,7 +174,7 @@ def source_read(actor: Actor, arguments: ReadRequest) -> SourceText:
     return SourceText(
         source_id=source.pk,
         external_id=source.external_id,
-        title=masking.for_reader(actor, source.connector_id, version.title),
+        title=masking.part_for_reader(actor, source.connector_id, version.pk, version.title),
         text=texts.for_reader(actor, version).part(start, end) if total else "",
         total_length=total,
         current_version_id=None if source.removed_at else source.current_id,

@@ -27,7 +27,7 @@ class Caller:
     def search(self, query: str, **options: Any) -> list[str]:
         """The names of the files found, without folder or extension."""
         result = self.request("POST", "tools/search", {"query": query, **options})
-        if result["warnings"]:
+        if any("keyword" in warning for warning in result["warnings"]):
             raise RuntimeError(result["warnings"])
         return [Path(hit["external_id"]).stem for hit in result["hits"]]
 

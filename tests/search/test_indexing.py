@@ -72,7 +72,8 @@ def test_while_the_endpoint_is_down_keywords_work_and_search_says_so(acme, embed
 
 def test_a_passage_that_the_endpoint_finds_too_long_holds_up_no_other(acme, embedder):
     embedder.longest = 500
-    assert acme.add_files(FILES | {"long.txt": "word " * 200}).warning == ""
+    assert acme.add_files(FILES | {"long.txt": "word " * 200, "fits.txt": "text " * 90}).warning == ""
+    assert [text.count("text") for text in embedder.texts if "text" in text] == [90]
     assert "fleet.txt" not in acme.found("bot", "automobile " * 100)
     assert acme.found("bot", "automobile") == ["fleet.txt"]
 

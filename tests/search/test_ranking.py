@@ -33,11 +33,18 @@ def test_an_identifier_outranks_its_parts(acme):
             "parts.txt": "INV-10001 invoice, room 20391: invoice INV-10002.",
             "longer.txt": "Invoice INV-203910.",
             "PO-7731.txt": "Chairs for the second floor.",
+            "2024-INV-5555_plumber.txt": "A tap was mended.",
         }
     )
     for spelling in ("invoice INV-20391", "invoice inv20391", "invoice INV\N{EN DASH}20391?"):
         assert acme.found("bot", spelling)[0] == "exact.txt"
     assert acme.found("bot", "po-7731")[0] == "PO-7731.txt"
+    assert acme.found("bot", "invoice INV-5555")[0] == "2024-INV-5555_plumber.txt"
+    assert acme.search("bot", "inv-99999")["warnings"] == ["Nothing that was searched holds INV-99999 exactly."]
+
+
+def test_a_quantity_is_no_identifier():
+    assert terms.identifiers("above 100k, 2.500, 250mg or a 300-page 401k plan, in 2024") == {}
 
 
 @pytest.mark.parametrize(
@@ -48,6 +55,8 @@ def test_an_identifier_outranks_its_parts(acme):
         ("ﬁnance", "finance"),
         ("छुट्टी नीति", "नीति"),
         ("a-b (c)", "b (c"),
+        ("IT: 44", "IT"),
+        ("reim\u00adbursed", "reimburse"),
     ],
 )
 def test_words_match_however_they_are_written(text, query):

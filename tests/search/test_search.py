@@ -83,6 +83,8 @@ def test_results_come_from_the_callers_workspace(library, other):
 
 
 def test_a_query_is_plain_text(library):
+    library.add_files({"forms.txt": "Use form a-b (c is void)."})
+    assert library.found("bot", "a-b (c")[0] == "forms.txt"
     for query in ["a-b (c", "'; DROP TABLE x; --", "%s {x} \\ & | !", "the of", "育児休業", "😀"]:
         assert library.call("bot", "search", query=query).status_code == 200
     assert [code(library.call("bot", "search", query=query)) for query in ("a\x00b", " ", "x" * 5000)] == [
@@ -132,6 +134,17 @@ def test_a_stale_source_that_must_be_fresh_is_withheld(library):
     result = library.search("intern", "parent")
     assert "twenty weeks" not in str(result)
     assert "leave.md in docs matches, but is withheld: it is stale and must be fresh." in result["warnings"]
+    assert library.found("intern", "each parent, twenty weeks after a birth, computer", limit=1) == ["laptops.md"]
+
+
+def test_a_masked_value_is_masked_in_every_passage_of_its_document(acme):
+    filler = "Nothing of note. " * 30
+    acme.add_files({"pay.md": f"# Terms\nsalary: 8812345\n{filler}\n# Ledger\nIn March we paid 8812345. {filler}"})
+    acme.apply(
+        grants=[{"name": "m", "to": "everyone", "connector": "docs", "allow": ["*"], "sensitive_fields": ["salary"]}]
+    )
+    [hit] = acme.search("bot", "paid in March")["hits"]
+    assert "we paid [redacted]" in hit["text"]
 
 
 def test_filters(library):

@@ -15,9 +15,10 @@ STAMP = pgtrigger.Trigger(
             THEN hashtextextended(ROW(
                 NEW.connector_id, NEW.ruling_id, NEW.inherits_readers, NEW.readers, NEW.sensitivity, NEW.permission,
                 NEW.quarantined_at IS NULL, NEW.derived_from, NEW.kind, NEW.domain, NEW.trust, NEW.freshness_sla,
-                NEW.marker = '',
-                CASE WHEN NEW.marker = '' AND (NEW.freshness_sla IS NOT NULL OR NEW.ruling_id IS NOT NULL)
-                    THEN extract(epoch FROM NEW.observed_at) END
+                NEW.strict_freshness, NEW.marker = '',
+                CASE WHEN NEW.marker = '' AND coalesce(
+                    NEW.freshness_sla, (SELECT freshness_sla FROM sources_ruling WHERE id = NEW.ruling_id)
+                ) IS NOT NULL THEN extract(epoch FROM NEW.observed_at) END
             )::text, 0)
         END;
         RETURN NEW;
