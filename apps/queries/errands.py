@@ -35,6 +35,10 @@ def policy_of(connector: Connector, policy_version: int) -> QueryPolicy:
     return policy
 
 
+def may_write_sql(actor: Actor, connector: Connector) -> bool:
+    return actor.is_among(policy_of(connector, actor.policy_version).own_sql)
+
+
 class QueryErrand(Errand):
     def __init__(self, actor: Actor, statement: Statement) -> None:
         self._actor, self._statement = actor, statement

@@ -166,7 +166,7 @@ def _citation(statement: Statement, source: Source, row_count: int) -> QueryCita
     ran = f"run {source.observed_at:%Y-%m-%d %H:%M} UTC, {row_count:,} row{'' if row_count == 1 else 's'}"
     return QueryCitation(
         label=f"{name}: {statement.title}, {ran}, SQL {statement.sql_hash[:12]}",
-        url=f"{settings.CORTEX_BASE_URL}/sources/versions/{source.current_id}/",
+        url=f"{settings.CORTEX_BASE_URL}/queries/results/{source.current_id}/",
         source_id=source.pk,
         version_id=source.current_id,
         connection=name,

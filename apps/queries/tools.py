@@ -1,3 +1,5 @@
+from base64 import b64encode
+from typing import Literal
 from uuid import UUID
 
 from pydantic import Field
@@ -8,8 +10,9 @@ from apps.core.registry import Input, Output, tool
 from apps.gate.errands import errand_tool
 from apps.metrics.governance import serving
 from apps.metrics.planning import Query
-from apps.queries import results, runs, statements
-from apps.queries.errands import QueryErrand, policy_of
+from apps.queries import analysis, exporting, results, runs, statements
+from apps.queries.analysis import Analysis
+from apps.queries.errands import QueryErrand, may_write_sql
 from apps.queries.shapes import Preview, QueryResult
 
 
@@ -38,7 +41,7 @@ class SqlQuery(Input):
 def sql_query(actor: Actor, arguments: SqlQuery) -> QueryErrand:
     """Run your own SELECT, within your clearance and row constraints. The warehouse's query policy says who may."""
     model = serving.named(serving.approved_for(actor), arguments.model)
-    if not actor.is_among(policy_of(model.connector, actor.policy_version).own_sql):
+    if not may_write_sql(actor, model.connector):
         raise Denied(f"You may not run your own SQL on {model.connector}. Its query policy names those who may.")
     return QueryErrand(actor, statements.of_own_sql(actor, model, arguments.sql))
 
@@ -57,6 +60,37 @@ class RunRequest(Input):
 def metric_result(actor: Actor, arguments: RunRequest) -> QueryResult:
     """Get the stored result of an earlier query."""
     return results.read(actor, arguments.run_id)
+
+
+@tool(Capability.READ)
+def metric_analyse(actor: Actor, arguments: RunRequest) -> Analysis:
+    """Find the trend, the change from earlier periods and the anomalies in a query's result that is grouped by time."""
+    result = results.read(actor, arguments.run_id)
+    return analysis.of(result).drawn_from(result.evidence)
+
+
+class ExportRequest(RunRequest):
+    format: Literal["csv", "xlsx"]
+
+
+class File(Output):
+    name: str
+    media_type: str
+    content: str = Field(description="In base64.")
+    truncated: bool
+
+
+@tool(Capability.READ, people_only=True)
+def query_export(actor: Actor, arguments: ExportRequest) -> File:
+    """Get a query's result as a file for a spreadsheet."""
+    result = results.read(actor, arguments.run_id)
+    content = exporting.as_csv(result) if arguments.format == "csv" else exporting.as_xlsx(result)
+    return File(
+        name=exporting.file_name(result, arguments.format),
+        media_type=exporting.MEDIA_TYPES[arguments.format],
+        content=b64encode(content).decode(),
+        truncated=result.truncated,
+    ).drawn_from(result.evidence)
 
 
 class RunState(Output):

@@ -1,0 +1,193 @@
+"""Trend, period comparison and anomalies of a stored result, for each metric and group."""
+
+from collections import defaultdict
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from itertools import islice, product
+from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from apps.core.errors import Invalid
+from apps.core.registry import Output
+from apps.metrics.semantic.periods import FINENESS, Span
+from apps.queries import statistics, values
+from apps.queries.shapes import QueryCitation, QueryResult
+
+FEWEST_FOR_TREND, FEWEST_FOR_ANOMALIES = 5, 8
+SIGNIFICANT, UNUSUAL = 0.05, 3.5
+MOST_SERIES = 200
+METHOD = (
+    "Computed without a language model: Theil-Sen slope, Mann-Kendall test at 5%, and points over 3.5 robust standard "
+    "deviations (by median absolute deviation) from that line. Seasons are not allowed for."
+)
+
+
+class Trend(BaseModel):
+    direction: Literal["rising", "falling", "no clear trend"]
+    change_per_period: float
+    p_value: float
+
+
+class Comparison(BaseModel):
+    against: Literal["the period before", "a year before"]
+    period: str
+    value: Any
+    earlier_period: str
+    earlier_value: Any
+    change: Any
+    relative_change: float | None = Field(description="0.1 is 10% more. Null unless the earlier value is above zero.")
+
+
+class Anomaly(BaseModel):
+    period: str
+    value: Any
+    expected: float
+    score: float = Field(description="In robust standard deviations, negative below the trend.")
+
+
+class Series(BaseModel):
+    metric: str
+    group: dict[str, Any]
+    points: int = Field(description="The complete periods that have a value.")
+    gaps: int = Field(description="Periods among them that have none. They are not taken for zero.")
+    trend: Trend | None
+    comparisons: list[Comparison] = Field(description="Of its last complete period.")
+    anomalies: list[Anomaly] | None = Field(description="Null if there are too few points to tell.")
+    notes: list[str]
+
+
+class Analysis(Output):
+    grain: str
+    series: list[Series]
+    method: str
+    citation: QueryCitation
+    warnings: list[str]
+
+
+class Point(NamedTuple):
+    start: datetime
+    period: str
+    value: Decimal
+
+
+def of(result: QueryResult) -> Analysis:
+    columns = dict(enumerate(result.column_details))
+    times = {place: column.grain for place, column in columns.items() if column.grain}
+    if not times:
+        raise Invalid("This result has no time in it. Run the query again, grouped by such as metric_time__month.")
+    if result.truncated:
+        raise Invalid("This result was cut off, so its analysis would mislead. Use a filter or a coarser grain.")
+    clock = min(times, key=lambda place: FINENESS[times[place]])
+    step = Span(1, times[clock])
+    groups = [place for place, column in columns.items() if column.role == "group" and place != clock]
+    metrics = [place for place, column in columns.items() if column.role == "metric" and column.type == "number"]
+    dated = [row for row in result.rows if row[clock] is not None]
+    starts = {row[clock]: datetime.fromisoformat(row[clock]).replace(tzinfo=None) for row in dated}
+    first, last = _covered(result)
+    whole = {period for period, start in starts.items() if first <= start < last and step.after(start) <= last}
+    by_group = defaultdict(list)
+    for row in sorted(dated, key=lambda row: starts[row[clock]]):
+        if row[clock] in whole:
+            by_group[tuple(row[place] for place in groups)].append(row)
+    latest = max((starts[period] for period in whole), default=None)
+    series = []
+    for metric, (group, rows) in islice(product(metrics, by_group.items()), MOST_SERIES):
+        known = (row for row in rows if row[metric] is not None)
+        points = [Point(starts[row[clock]], row[clock], Decimal(str(row[metric]))) for row in known]
+        named = {columns[place].name: value for place, value in zip(groups, group, strict=True)}
+        series.append(_series(columns[metric].name, named, points, step, latest))
+    partial = sorted(starts.keys() - whole)
+    warnings = [
+        partial and f"Left out, because they are not over or a filter cuts them: {', '.join(partial[:12])}.",
+        len(dated) < len(result.rows) and "Rows without a time are left out.",
+        len(metrics) * len(by_group) > MOST_SERIES and f"Only the first {MOST_SERIES} series are analysed.",
+        not series and "There is no complete period with a number to analyse.",
+        *result.warnings,
+    ]
+    told = [text for text in warnings if isinstance(text, str)]
+    return Analysis(grain=step.unit, series=series, method=METHOD, citation=result.citation, warnings=told)
+
+
+def _covered(result: QueryResult) -> tuple[datetime, datetime]:
+    """The time that the query's filters let in and that had passed when it ran, in the model's zone."""
+    period = result.period
+    assert period is not None
+    first = datetime.combine(period.first_day, time.min) if period.first_day else datetime.min  # noqa: DTZ901
+    last = result.citation.ran_at.astimezone(ZoneInfo(period.time_zone)).replace(tzinfo=None)
+    if period.last_day and period.last_day < last.date():
+        last = datetime.combine(period.last_day + timedelta(days=1), time.min)
+    return first, last
+
+
+def _series(metric: str, group: dict[str, Any], points: list[Point], step: Span, latest: datetime | None) -> Series:
+    x = np.array([_periods_between(points[0].start, point.start, step) for point in points], float)
+    y = np.array([point.value for point in points], float)
+    gaps, notes = int(x[-1]) + 1 - len(points) if points else 0, []
+    trend = anomalies = None
+    if len(points) >= FEWEST_FOR_TREND:
+        line = statistics.fit(x, y)
+        trend = Trend(direction=_direction(line), change_per_period=line.slope, p_value=line.p_value)
+    else:
+        notes.append(f"A trend needs {FEWEST_FOR_TREND} complete periods, and this has {len(points)}.")
+    if len(points) >= FEWEST_FOR_ANOMALIES:
+        anomalies = [
+            Anomaly(period=point.period, value=values.as_json(point.value), expected=expected, score=round(score, 1))
+            for point, expected, score in zip(points, *statistics.departures(x, y, line), strict=True)
+            if abs(score) > UNUSUAL
+        ]
+    else:
+        notes.append(f"Finding anomalies needs {FEWEST_FOR_ANOMALIES} complete periods.")
+    if gaps:
+        notes.append(f"Periods without a value, which are not taken for zero: {gaps:,}.")
+    if points and points[-1].start != latest:
+        notes.append(f"It has no value after {points[-1].period}, though the result goes on.")
+    return Series(
+        metric=metric,
+        group=group,
+        points=len(points),
+        gaps=gaps,
+        trend=trend,
+        comparisons=_comparisons(points, step),
+        anomalies=anomalies,
+        notes=notes,
+    )
+
+
+def _direction(line: statistics.Line) -> Any:
+    if line.p_value >= SIGNIFICANT or not line.slope:
+        return "no clear trend"
+    return "rising" if line.slope > 0 else "falling"
+
+
+def _periods_between(first: datetime, later: datetime, step: Span) -> int:
+    if step.months:
+        return ((later.year - first.year) * 12 + later.month - first.month) // step.months
+    return (later - first) // (step.after(first) - first)
+
+
+def _comparisons(points: list[Point], step: Span) -> list[Comparison]:
+    """Only with the very period, never with whichever comes before a gap."""
+    by_start, found = {point.start: point for point in points}, []
+    year = Span(52, "week") if step.unit == "week" else Span(1, "year")
+    spans: dict[Any, Span] = {"the period before": step} | (
+        {} if step.months == year.months > 0 else {"a year before": year}
+    )
+    for against, span in spans.items() if len(points) > 1 else ():
+        last = points[-1]
+        if earlier := by_start.get((-span).after(last.start)):
+            change = last.value - earlier.value
+            found.append(
+                Comparison(
+                    against=against,
+                    period=last.period,
+                    value=values.as_json(last.value),
+                    earlier_period=earlier.period,
+                    earlier_value=values.as_json(earlier.value),
+                    change=values.as_json(change),
+                    relative_change=float(change / earlier.value) if earlier.value > 0 else None,
+                )
+            )
+    return found
