@@ -3,7 +3,7 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
 from uuid import UUID, uuid4
@@ -111,8 +111,13 @@ class Attempt:
         errand, actor, policy = self.tool.handler(self.actor, self.parsed), self.actor, self._policy
         self.errand, self.sensitivity = errand, max(self.sensitivity, errand.sensitivity)
         self.mask_also(policy.sensitive_fields_on(actor, errand.connector.pk, timezone.now()))
-        decided = policy.tools[self.tool.previews or self.tool.name]
-        self.decision = errands.decide_on(policy, actor, decided, self.request.arguments, errand, is_new=self._is_new)
+        arguments = self.request.arguments
+        self.decision = errands.decide_on(policy, actor, self.tool, arguments, errand, is_new=self._is_new)
+        if self.tool.previews:  # it reports the other tool's decision, but draws on its own budgets
+            foreseen = errands.decide_on(
+                policy, actor, policy.tools[self.tool.previews], arguments, errand, is_new=True
+            )
+            self.decision = replace(foreseen, budgets=self.decision.budgets)
         self.sensitivity = max(self.sensitivity, self.decision.may_carry)
         self.named_evidence = sorted({*self.named_evidence, *errand.source_versions})
         return errand

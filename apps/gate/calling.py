@@ -109,8 +109,6 @@ async def _carry_out(attempt: Attempt, progress: _Progress) -> Done | Held:
         await fetching.survey(attempt)
     if attempt.refusal:
         await _refuse(attempt, attempt.refusal)
-    if attempt.errand and fetching.is_preview(attempt):
-        return await fetching.preview(attempt, attempt.errand)
     tool = attempt.tool
     with ExitStack() as stack:
         try:
@@ -150,6 +148,8 @@ async def _refuse(attempt: Attempt, refusal: CortexError) -> NoReturn:
 
 async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
     tool = attempt.tool
+    if attempt.errand and isinstance(tool, ErrandTool) and tool.previews:
+        return await fetching.preview(attempt, attempt.errand)
     is_unheld_write = tool.capability != Capability.READ and attempt.decision.verdict == Verdict.ALLOW
     if is_unheld_write and attempt.actor.is_agent and await in_thread(is_tainted, attempt.actor):
         attempt.decision = replace(attempt.decision, verdict=Verdict.HOLD, reason="It changes something in Cortex.")

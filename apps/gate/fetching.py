@@ -16,7 +16,7 @@ from apps.core.errors import CortexError, UpstreamDown
 from apps.core.registry import Evidence, Output
 from apps.gate import errands, limits
 from apps.gate.attempts import Attempt, Done
-from apps.gate.errands import Errand, ErrandTool
+from apps.gate.errands import Errand
 
 logger = logging.getLogger(__name__)
 
@@ -48,10 +48,6 @@ async def preview(attempt: Attempt, errand: Errand) -> Done:
 
 async def run(attempt: Attempt, errand: Errand) -> Done:
     return await _beside(errand, lambda: _run(attempt, errand))
-
-
-def is_preview(attempt: Attempt) -> bool:
-    return isinstance(attempt.tool, ErrandTool) and bool(attempt.tool.previews)
 
 
 def carry_out(attempt: Attempt, errand: Errand, record: Callable[[Output | None, CortexError | None], T]) -> T:

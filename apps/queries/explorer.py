@@ -29,9 +29,9 @@ def explore(request: HttpRequest) -> HttpResponse:
     saved = _find(SavedQuery.objects.visible_to(actor), form.get("saved"))
     query, name = choosing.query_from(form), form.get("model")
     if request.method == "GET" and saved:
-        query, name = saved.query, saved.connector.name
+        query, name = saved.query, saved.connector.semantic_model.name
     elif run := _earlier_run(request, actor):
-        query, name = run.request, run.connector.name
+        query, name = run.request, run.connector.semantic_model.name
     context: dict[str, Any] = {
         "models": models,
         "saved": saved,
@@ -64,7 +64,7 @@ def own_sql(request: HttpRequest) -> HttpResponse:
     models = [model for model in serving.approved_for(actor) if may_write_sql(actor, model.connector)]
     text, name = request.POST.get("sql", ""), form.get("model")
     if run := _earlier_run(request, actor):
-        text, name = run.request.get("sql", ""), run.connector.name
+        text, name = run.request.get("sql", ""), run.connector.semantic_model.name
     context: dict[str, Any] = {"models": models, "sql": text, "model": models and _chosen(models, name)}
     if models and text.strip():
         outcome = _ask(request, actor, "sql", {"model": context["model"].model.name, "sql": text})

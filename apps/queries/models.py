@@ -91,9 +91,17 @@ class QueryPolicy(NamedRecord):
         old = before or QueryPolicy(connector=self.connector)
         if actor.is_among(self.own_sql) and not actor.is_among(old.own_sql):
             yield f"run their own SQL on {self.connector}"
-        is_laxer = self.highest_unheld > old.highest_unheld or self.highest_cost > old.highest_cost
-        if is_laxer or self.hold_stale < old.hold_stale or self.approval_policy_id != old.approval_policy_id:
+        if self._may_be_laxer_than(old):
             yield f"have fewer queries of {self.connector} held, or have others decide on them"
+
+    def check_removable(self) -> None:
+        """The guard on changes does not see what a deletion would loosen."""
+        if QueryPolicy(connector=self.connector)._may_be_laxer_than(self):
+            raise ValidationError("It is stricter than the defaults. Change it to them first, and then delete it.")
+
+    def _may_be_laxer_than(self, other: "QueryPolicy") -> bool:
+        is_higher = self.highest_unheld > other.highest_unheld or self.highest_cost > other.highest_cost
+        return is_higher or self.hold_stale < other.hold_stale or self.approval_policy_id != other.approval_policy_id
 
 
 class QueryRun(Scoped):
@@ -221,6 +229,8 @@ class SavedQuery(Record):
         except pydantic.ValidationError as error:
             found = [f"{name}: {message}" for name, message in messages_by_field(error).items()]
             raise ValidationError({"query": found}) from None
-        statement = statements.of_metrics(actor, query, self.connector.name)
+        if not hasattr(self.connector, "semantic_model"):
+            raise ValidationError({"connector": "It has no semantic model."})
+        statement = statements.of_metrics(actor, query, self.connector.semantic_model.name)
         self.query = query.model_dump(mode="json", exclude_defaults=True)
         self.sensitivity, self.tables = statement.sensitivity, [table.pk for table in statement.tables]

@@ -29,6 +29,7 @@ from apps.queries.shapes import Column, QueryCitation, QueryResult
 from apps.queries.statements import Statement
 from apps.sources.models import CitationPolicy, Source, SourceVersion, Staleness
 
+ERASED = "The rows of this result were erased at the end of their retention. Run the query again."
 ERASED_AT_ONCE = 500
 LEAST_FRESH_FIRST = [Staleness.EXPIRED, Staleness.STALE, Staleness.UNKNOWN, Staleness.FRESH]
 
@@ -101,7 +102,7 @@ def read(actor: Actor, run_id: UUID) -> QueryResult:
     if statements.constraints_on(models[0], run.tables) not in ("", run.constraints):
         raise Denied("Your row constraints have changed since this result was made. Run the query again.")
     if run.result is None:
-        raise NotFound("The rows of this result were erased at the end of their retention. Run the query again.")
+        raise NotFound(ERASED)
     result = QueryResult.model_validate(run.result)
     return result.drawn_from(evidence_of(result, run.source.effective_sensitivity))
 
@@ -118,7 +119,7 @@ def _erase_some() -> int:
     rows = list(due.values_list("pk", "source", "workspace", "connector")[:ERASED_AT_ONCE])
     run_ids, source_ids = [row[0] for row in rows], [row[1] for row in rows]
     QueryRun.objects.filter(pk__in=run_ids).update(result=None, kept_until=None)
-    Call.objects.filter(pk__in=run_ids).update(result=None)
+    Call.objects.filter(pk__in=run_ids).update(result=None, problem=NotFound(ERASED).as_problem())
     Source.objects.filter(pk__in=source_ids).update(removed_at=now)
     SourceVersion.objects.filter(source__in=source_ids).update(valid_until=now)
     for workspace_id, connector_id in {row[2:] for row in rows}:
