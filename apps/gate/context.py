@@ -49,8 +49,8 @@ def shown_to(actor: Actor, approval: Approval) -> dict[str, Any] | None:
         return None
     if "briefing" in found:
         result = {"content": [], "structuredContent": found["briefing"]}
-        shown = {"tool": approval.tool, "at": approval.created_at.isoformat(), "result": result}
-        return shown if approval.evidence_is_open_to(actor) else None
+        briefing = {"tool": approval.tool, "at": approval.created_at.isoformat(), "result": result}
+        return briefing if approval.evidence_is_open_to(actor) else None
     origin = Origin(
         approval.requester_id, approval.acted_for_id, approval.connector_id, found.get("acted_as"), found["sensitivity"]
     )

@@ -33,9 +33,9 @@ def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
     )
     if evidence.is_tainted(attempt.actor, first_asked):
         approval.needs_person, approval.reason = True, f"{decision.reason} {evidence.TAINTED}"
-    if decision.approval_policy_id:
+    if policy_id := decision.approval_policy_id or (attempt.errand.approval_policy_id if attempt.errand else None):
         policies = ApprovalPolicy.objects.prefetch_related("rules")
-        approval.policy = policies.filter(pk=decision.approval_policy_id).first()
+        approval.policy = policies.filter(pk=policy_id).first()
     if isinstance(tool, BoundTool):
         approval.summary = summaries.fill(tool.summary, request.arguments)
         approval.context_due = bool(tool.context_tool)

@@ -75,6 +75,8 @@ class ErrandTool(Builtin):
     """Gives the `Errand`, from Cortex's own records alone."""
     previews: str = ""
     """The tool whose call this one only describes."""
+    is_open_to: Callable[[Actor, UUID], bool] | None = None
+    """Whether the stored result of a call may still be given to an actor."""
 
 
 def errand_tool(output_model: type[Output], **options: Any) -> Callable[[Surveyor], Surveyor]:

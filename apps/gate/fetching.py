@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db import close_old_connections, connection, transaction
 
 from apps.core.concurrency import in_thread
-from apps.core.errors import CortexError, UpstreamDown
+from apps.core.errors import CortexError, Timeout, UpstreamAuth, UpstreamDown
 from apps.core.registry import Evidence, Output
 from apps.gate import errands, limits
 from apps.gate.attempts import Attempt, Done
@@ -29,11 +29,16 @@ _threads: defaultdict[UUID, ThreadPoolExecutor] = defaultdict(
 
 
 async def survey(attempt: Attempt) -> None:
-    """Completes the decision, or sets the refusal."""
+    """Completes the decision, or sets the refusal. A system that does not answer is a failure, not a refusal."""
     try:
         errand = await in_thread(attempt.survey)
         risks = await _beside(errand, lambda: errand.risks(may_ask=not attempt.decision.may_carry))
         attempt.decision = errands.with_risks(attempt.decision, errand, risks)
+    except (UpstreamDown, UpstreamAuth, Timeout) as failure:
+        await attempt.entry("failed", attempt.intent() | attempt.outcome(error=failure)).arecord(
+            if_policy_unchanged=True
+        )
+        raise
     except CortexError as refusal:
         attempt.refusal = refusal
 

@@ -11,7 +11,9 @@ from apps.connectors.models import Connector
 from apps.core.actor import STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NOTHING, Scoped, Workspace
+from apps.core.registry import BUILTINS
 from apps.gate import releasing
+from apps.gate.errands import ErrandTool
 from apps.identity.models import Principal
 from apps.ledger.redaction import Mask
 
@@ -121,6 +123,9 @@ class Call(Scoped):
 
     def outcome_is_open_to(self, actor: Actor) -> bool:
         """For a `readable` call."""
+        tool = BUILTINS.get(self.tool)
+        if isinstance(tool, ErrandTool) and tool.is_open_to and self.result and not tool.is_open_to(actor, self.pk):
+            return False
         return Viewer(actor, [self.origin]).may_see(self.origin)
 
 

@@ -1,7 +1,6 @@
 """A statement as the gate takes it: judged for risk, perhaps held, run once and kept."""
 
 import time
-from datetime import timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 from uuid import UUID
@@ -11,6 +10,7 @@ from django.utils import timezone
 
 from apps.adapters.warehouses import querying
 from apps.adapters.warehouses.engines import Estimate, Result
+from apps.connectors.kinds import Link
 from apps.connectors.models import Connector
 from apps.core import jsontext
 from apps.core.actor import Actor, Sensitivity
@@ -35,6 +35,11 @@ def policy_of(connector: Connector, policy_version: int) -> QueryPolicy:
     return policy
 
 
+@lru_cache(maxsize=256)
+def _link_to(connector: Connector, policy_version: int) -> Link:
+    return connector.link
+
+
 def may_write_sql(actor: Actor, connector: Connector) -> bool:
     return actor.is_among(policy_of(connector, actor.policy_version).own_sql)
 
@@ -44,7 +49,10 @@ class QueryErrand(Errand):
         self._actor, self._statement = actor, statement
         self.connector = statement.model.connector
         self._policy = policy_of(self.connector, actor.policy_version)
-        self.link, self.approval_policy_id = self.connector.link, self._policy.approval_policy_id
+        self.link, self.approval_policy_id = (
+            _link_to(self.connector, actor.policy_version),
+            self._policy.approval_policy_id,
+        )
         self.sensitivity, self.summary = statement.sensitivity, f"Query {self.connector}: {statement.title}"
         self.source_versions = [table.current_id for table in statement.tables if table.current_id]
         self.carries_values = any(asked.get("value") is not None for asked in statement.request.get("where", ()))
@@ -106,7 +114,7 @@ class QueryErrand(Errand):
         return ask(statement.sql, statement.parameters, statement.limit)
 
     def finish(self, call_id: UUID, fetched: Result) -> QueryResult:
-        kept_for: timedelta = self._policy.keep_results
+        kept_for = self._policy.keep_results
         return results.keep(self._actor, call_id, self._statement, fetched, self.sensitivity, kept_for)
 
     def fail(self, call_id: UUID, error: CortexError) -> None:

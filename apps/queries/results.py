@@ -15,9 +15,9 @@ from django.utils import timezone
 from apps.adapters.warehouses.engines import Result
 from apps.adapters.warehouses.querying import Cancelled
 from apps.connectors.kinds import Permission, SourceKind
-from apps.core import jsontext
+from apps.core import jsontext, sql
 from apps.core.actor import Actor
-from apps.core.errors import Denied, NotFound
+from apps.core.errors import CortexError, Denied, NotFound
 from apps.core.registry import Evidence
 from apps.gate import errands
 from apps.gate.models import Call
@@ -56,8 +56,7 @@ def keep(
         source.inherits_readers, source.readers = False, [key for key in owner.keys if key.endswith(str(owner.id))]
     result = _result(run_id, statement, fetched, source)
     text = _description(result)
-    source.save(force_insert=True)
-    SourceVersion.objects.create(
+    version = SourceVersion(
         id=version_id,
         workspace_id=actor.workspace_id,
         source=source,
@@ -70,6 +69,8 @@ def keep(
         call_id=run_id,
         drawn_from=[table.version_id for table in result.citation.tables],
     )
+    sql.copy_rows([source])
+    sql.copy_rows([version])
     if not QueryRun.objects.filter(pk=run_id, status=QueryRun.Status.RUNNING).update(
         status=QueryRun.Status.SUCCEEDED,
         finished_at=now,
@@ -101,10 +102,20 @@ def read(actor: Actor, run_id: UUID) -> QueryResult:
     statements.refuse_masked(actor, run.connector_id, run.fields_read)
     if statements.constraints_on(models[0], run.tables) not in ("", run.constraints):
         raise Denied("Your row constraints have changed since this result was made. Run the query again.")
+    if models[0].number != run.model_version and not statements.could_ask(models[0], run.request):
+        raise Denied("The model has changed since this result was made, and you could not ask for it now.")
     if run.result is None:
         raise NotFound(ERASED)
     result = QueryResult.model_validate(run.result)
     return result.drawn_from(evidence_of(result, run.source.effective_sensitivity))
+
+
+def is_open_to(actor: Actor, run_id: UUID) -> bool:
+    try:
+        read(actor, run_id)
+    except CortexError:
+        return False
+    return True
 
 
 def erase_old() -> None:
@@ -163,6 +174,8 @@ def _columns(statement: Statement, fetched: Result) -> list[Column]:
 
 
 def _citation(statement: Statement, source: Source, row_count: int) -> QueryCitation:
+    assert source.current_id is not None
+    assert source.observed_at is not None
     tables, name = previews.tables(statement), source.connector.name
     ran = f"run {source.observed_at:%Y-%m-%d %H:%M} UTC, {row_count:,} row{'' if row_count == 1 else 's'}"
     return QueryCitation(

@@ -91,7 +91,7 @@ def _timeline(periods: list[str], column: Column) -> list[str]:
     """With the periods that have no row, so that a gap shows as one."""
     labels = {_label(period, column) for period in periods}
     if periods and column.type == "date" and column.grain:
-        day, filled = datetime.fromisoformat(periods[0]), set()
+        day, filled = datetime.fromisoformat(periods[0]), set[str]()
         while len(filled) < LONGEST_AXIS and (text := day.date().isoformat()) < periods[-1]:
             filled.add(_label(text, column))
             day = Span(1, column.grain).after(day)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 from uuid import UUID, uuid5
 
@@ -12,7 +12,7 @@ from apps.adapters.warehouses.tables import full_name
 from apps.connectors.models import Connector
 from apps.core import jsontext
 from apps.core.actor import Actor
-from apps.core.errors import Conflict, Denied, Invalid, StaleEvidence
+from apps.core.errors import Conflict, CortexError, Denied, Invalid, StaleEvidence
 from apps.ledger.redaction import MASK, Mask
 from apps.metrics import planning
 from apps.metrics.governance import serving
@@ -36,8 +36,8 @@ class Statement:
     sql: str
     parameters: dict[str, Any]
     limit: int
-    tables: list[Source]
-    """Each with its `staleness`."""
+    tables: list[Any]
+    """Sources, each with its `staleness`."""
     fields_read: list[str]
     sensitivity: int
     sensitive_columns: tuple[str, ...]
@@ -101,7 +101,7 @@ def constraints_on(model: serving.Approved, tables: Iterable[str]) -> str:
         model.model.settings.home_schema,
         model.caller,
     )
-    deciding = {}
+    deciding: dict[str, Any] = {}
     for table in model.prepared.tables.values():
         if table.rules and any(not read.isdisjoint(spellings(name, home)) for name in table.physical):
             rules = rules_for(caller, table)
@@ -113,6 +113,18 @@ def constraints_on(model: serving.Approved, tables: Iterable[str]) -> str:
                 for rule in rules
             ]
     return jsontext.fingerprint(deciding) if deciding else ""
+
+
+def could_ask(model: serving.Approved, request: dict[str, Any]) -> bool:
+    """Whether the model lets its caller put a question that was put before."""
+    try:
+        if "sql" in request:
+            _validator(model).check_own(request["sql"], model.caller)
+        else:
+            planning.plan(model.prepared, Query.model_validate(request), model.caller, model.model.settings.dialect)
+    except CortexError:
+        return False
+    return True
 
 
 def refuse_masked(actor: Actor, connector_id: UUID, names: Iterable[str]) -> None:
@@ -148,14 +160,18 @@ def _checked(actor: Actor, model: serving.Approved, made: Plan | OwnSql, usage: 
     }
 
 
-@lru_cache(maxsize=1)
-def _present_tables() -> Any:
+@cache
+def _present_tables() -> tuple[str, Any]:
+    """Built once, since that takes longer than running it. The last parameter is the ids."""
     present = Source.objects.filter(removed_at=None, problem="", current__isnull=False)
-    return present.select_related("ruling").annotate(staleness=freshness.staleness())
+    sql, parameters = present.annotate(staleness=freshness.staleness()).order_by().query.sql_with_params()
+    return f"SELECT * FROM ({sql}) present WHERE id = ANY(%s) ORDER BY external_id", parameters  # noqa: S608
 
 
-def _tables(connector: Connector, usage: Usage) -> list[Source]:
-    tables = list(_present_tables().filter(pk__in=[uuid5(connector.pk, full_name(*name)) for name in usage.tables]))
+def _tables(connector: Connector, usage: Usage) -> list[Any]:
+    sql, parameters = _present_tables()
+    ids = [uuid5(connector.pk, full_name(*name)) for name in usage.tables]
+    tables: list[Any] = list(Source.objects.raw(sql, [*parameters, ids]))
     if len(tables) < len(usage.tables):
         raise Conflict(f"A table that the query needs is no longer in the catalog of {connector}.")
     for table in tables:

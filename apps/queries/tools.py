@@ -20,7 +20,7 @@ class MetricQuery(Query, Input):
     model: str | None = Field(None, max_length=100, description="Needed only if several models have these metrics.")
 
 
-@errand_tool(QueryResult, listed_for_agents=True)
+@errand_tool(QueryResult, listed_for_agents=True, is_open_to=results.is_open_to)
 def metric_query(actor: Actor, arguments: MetricQuery) -> QueryErrand:
     """Get the values of metrics, grouped and filtered, with a citation. metric_catalog has the names to use."""
     return QueryErrand(actor, statements.of_metrics(actor, arguments, arguments.model))
@@ -37,7 +37,7 @@ class SqlQuery(Input):
     sql: str = Field(min_length=1, max_length=100_000, description="One SELECT over the model's tables and columns.")
 
 
-@errand_tool(QueryResult, people_only=True)
+@errand_tool(QueryResult, people_only=True, is_open_to=results.is_open_to)
 def sql_query(actor: Actor, arguments: SqlQuery) -> QueryErrand:
     """Run your own SELECT, within your clearance and row constraints. The warehouse's query policy says who may."""
     model = serving.named(serving.approved_for(actor), arguments.model)

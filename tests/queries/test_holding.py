@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.adapters.warehouses import querying
 from apps.connectors.models import Connector
-from apps.gate import effects
+from apps.gate import editing, effects
 from apps.gate.models import Call
 from apps.queries import runs
 from apps.queries.models import QueryPolicy, QueryRun
@@ -60,6 +60,12 @@ def test_a_sensitive_query_waits_for_someone_who_can_read_it_and_runs_once(acme,
     assert acme.state(held, "lead")["result"] is None
     assert code(acme.call("deputy", "metric_result", run_id=held["call_id"])) == "not_found"
     assert hold(acme)["call_id"] != held["call_id"]
+    acme.apply(
+        grants=[
+            {"name": "masks", "to": "user:analyst", "connector": "sales", "allow": ["*"], "sensitive_fields": ["email"]}
+        ]
+    )
+    assert acme.state(held, "analyst")["result"] is None
 
 
 @pytest.mark.parametrize(
@@ -155,3 +161,20 @@ def test_nobody_loosens_a_policy_for_themselves_alone(acme, sales):
     assert code(acme.rest("steward", "PATCH", address, {"cost_limit": None})) == "proposed"
     assert code(acme.rest("steward", "DELETE", address)) == "invalid"
     acme.rest("steward", "PATCH", address, {"own_sql": ["user:analyst"]}).raise_for_status()
+
+
+def test_an_edited_query_stays_under_its_warehouses_approval_policy(acme, sales):
+    acme.apply(
+        approval_policies=[{"name": "data", "approvers": ["group:finance"]}],
+        query_policies=[{"name": "sales", "connector": "sales", "approval_policy": "data"}],
+    )
+    held = hold(acme)
+    assert acme.browser("lead").get(f"/approvals/{held['approval_id']}/edit/").status_code == 200
+
+    new = editing.edit(acme.actor("lead"), uuid.UUID(held["approval_id"]), PAID, "")
+
+    edited_call = {"call_id": str(new.call_id), "approval_id": str(new.pk)}
+    assert (new.policy.name, status(acme, held), status(acme, edited_call)) == ("data", "cancelled", "planned")
+    acme.apply(users=[{"name": "deputy", "clearance": "confidential"}])
+    acme.decide("deputy", edited_call).raise_for_status()
+    assert acme.work(edited_call, "analyst")["result"]["rows"] == [[10.5]]

@@ -10,7 +10,7 @@ from apps.queries import results
 from apps.queries.models import QueryRun
 from apps.sources.models import Source
 from tests.support.company import code
-from tests.support.modelled import FILES
+from tests.support.modelled import FILES, edited
 
 BY_REGION = {"metrics": ["revenue"], "group_by": ["region"]}
 
@@ -128,6 +128,18 @@ def test_a_result_under_row_constraints_is_its_callers_alone_while_they_hold(acm
     assert acme.listed("steward", "query-runs")[0]["parameters"] is None
     acme.apply(users=[{"name": "analyst", "attributes": {"region": "South"}}])
     assert code(acme.call("analyst", "metric_result", run_id=mine["run_id"])) == "denied"
+
+
+def test_a_result_closes_when_a_later_model_guards_its_columns(acme, sales):
+    def guard_region(model):
+        del model["tables"][1]["row_constraints"]
+        model["tables"][1]["column_sensitivity"]["region"] = "confidential"
+
+    run_id = answer(acme, "deputy")["run_id"]
+    sales.store(None, edited(guard_region))
+
+    assert code(acme.call("deputy", "metric_result", run_id=run_id)) == "denied"
+    assert acme.call("lead", "metric_result", run_id=run_id).status_code == 200
 
 
 def test_a_result_is_a_source_that_outlasts_a_sync_until_its_retention_ends(acme, sales):
