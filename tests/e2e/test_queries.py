@@ -1,8 +1,11 @@
 from playwright.sync_api import expect
 
+from tests.e2e.instance import PASSWORD
+
 
 def test_a_member_explores_their_own_region_on_a_phone(running, visit):
-    page = visit(running, "demo-north", path="/explore/", viewport={"width": 375, "height": 700})
+    running.run("password", "demo-north", stdin=PASSWORD)
+    page = visit(running, "demo-north", PASSWORD, path="/explore/", viewport={"width": 375, "height": 700})
     page.get_by_label("Revenue", exact=True).press("Space")
     page.get_by_label("Time", exact=True).select_option(label="By month")
     page.get_by_role("checkbox", name="Region").check()
@@ -13,6 +16,10 @@ def test_a_member_explores_their_own_region_on_a_phone(running, visit):
     expect(page.locator("#preview")).to_contain_text("status != cancelled")
     expect(page.locator("#preview")).to_contain_text("It would run at once.")
 
+    page.get_by_role("button", name="Add another filter").click()
+    expect(page.get_by_label("Filter 2", exact=True)).to_be_visible()
+    expect(page.get_by_label("Value of filter 1")).to_have_value("cancelled")
+
     page.get_by_role("button", name="Run").press("Enter")
 
     expect(page.get_by_role("table")).to_contain_text("North")
@@ -21,6 +28,12 @@ def test_a_member_explores_their_own_region_on_a_phone(running, visit):
     page.get_by_role("link", name="Analyse").click()
     expect(page.locator("#analysis")).to_contain_text("revenue, North")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    page.get_by_text("Save this query").press("Enter")
+    page.get_by_label("Title").fill("My months")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="My months")).to_be_visible()
+    expect(page.get_by_role("checkbox", name="Region")).to_be_checked()
 
 
 def test_a_sensitive_query_is_previewed_approved_and_then_shown(running, visit):
