@@ -69,7 +69,7 @@ def test_someone_who_is_not_a_reader_learns_no_name(acme, sales):
 
 
 @pytest.mark.parametrize(
-    "terms", [{"inherits_readers": False}, {"sensitivity": 3}, {"quarantined_at": timezone.now()}], ids=str
+    "terms", [{"inherits_readers": False}, {"sensitivity": 3}, {"quarantined_at": timezone.now()}], ids=",".join
 )
 def test_a_table_that_is_closed_closes_its_dimensions_and_the_results_drawn_from_it(acme, sales, terms):
     earlier = answer(acme)
