@@ -34,7 +34,7 @@ class RuleSerializer(RecordSerializer):
         ]
 
 
-class PolicySerializer(RecordSerializer):
+class ApprovalPolicySerializer(RecordSerializer):
     rules = RuleSerializer(
         many=True,
         required=False,
@@ -150,7 +150,7 @@ class ApprovalFilter(django_filters.FilterSet):
 
 class Policies(RecordViewSet):
     queryset = ApprovalPolicy.objects.prefetch_related("rules")
-    serializer_class = PolicySerializer
+    serializer_class = ApprovalPolicySerializer
     filterset_fields = ["name"]
 
 
@@ -199,4 +199,4 @@ class Absences(RecordViewSet):
 
 
 RESOURCES = {"approval-policies": Policies, "approvals": Approvals, "absences": Absences}
-SECTIONS = [Section(40, "approval_policies", PolicySerializer)]
+SECTIONS = [Section(40, "approval_policies", ApprovalPolicySerializer)]

@@ -110,7 +110,7 @@ class Versions(ScopedViewSet):
     filterset_fields = ["source__id"]
 
 
-class RuleSerializer(TermsSerializer):
+class SourceRuleSerializer(TermsSerializer):
     class Meta:
         model = SourceRule
         fields = ["name", "connector", "pattern", "priority", "inherits_readers", *TERMS, *BOOKKEEPING]
@@ -118,9 +118,9 @@ class RuleSerializer(TermsSerializer):
 
 class Rules(RecordViewSet):
     queryset = SourceRule.objects.select_related("connector", "owner")
-    serializer_class = RuleSerializer
+    serializer_class = SourceRuleSerializer
     filterset_fields = ["name", "connector__name"]
 
 
 RESOURCES = {"sources": Sources, "source-versions": Versions, "source-rules": Rules}
-SECTIONS = [Section(65, "source_rules", RuleSerializer)]
+SECTIONS = [Section(65, "source_rules", SourceRuleSerializer)]

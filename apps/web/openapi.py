@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.extensions import OpenApiAuthenticationExtension, OpenApiSerializerFieldExtension
 from drf_spectacular.generators import SchemaGenerator
 from pydantic import TypeAdapter
 
@@ -17,6 +17,7 @@ from apps.web import tool_api
 from apps.web.problems import json_response
 
 TOOLS = "/api/v1/tools/"
+ANY_OBJECT = dict[str, Any]
 PROBLEM = {
     "type": "object",
     "required": ["status", "code", "detail"],
@@ -39,6 +40,16 @@ class BearerScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
+class AnyJson(OpenApiSerializerFieldExtension):
+    """The library makes a nullable one `oneOf` anything and null, which null fails by matching both."""
+
+    target_class = "rest_framework.fields.JSONField"
+    match_subclasses = True
+
+    def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        return {"anyOf": [{}]}
+
+
 @login_not_required
 @require_safe
 def document(request: HttpRequest) -> HttpResponse:
@@ -52,10 +63,20 @@ def _build() -> dict[str, Any]:
     schemas = whole["components"]["schemas"]
     schemas["Problem"] = PROBLEM
 
+    # Described together and under a prefix, so that two things of one name keep a schema each.
+    models = [
+        Held,
+        ANY_OBJECT,
+        *(model for tool in BUILTINS.values() for model in (tool.input_model, tool.output_model)),
+    ]
+    of_model, shared = TypeAdapter.json_schemas(
+        [(model, "validation", TypeAdapter(model)) for model in models],
+        ref_template="#/components/schemas/tools.{model}",
+    )
+    schemas.update({f"tools.{name}": schema for name, schema in shared["$defs"].items()})
+
     def described(model: Any) -> dict[str, Any]:
-        schema = TypeAdapter(model).json_schema(ref_template="#/components/schemas/{model}")
-        schemas.update(schema.pop("$defs", {}))
-        return {"content": {"application/json": {"schema": schema}}}
+        return {"content": {"application/json": {"schema": of_model[model, "validation"]}}}
 
     def exchange(arguments: Any, result: Any) -> dict[str, Any]:
         held = {"description": "Held for a person. Await it with `call_get`.", **described(Held)}
@@ -64,9 +85,7 @@ def _build() -> dict[str, Any]:
 
     paths = dict(tool_api.api.get_openapi_schema(path_prefix=TOOLS)["paths"])
     any_tool = paths[f"{TOOLS}{{name}}"]["post"]
-    any_tool |= exchange(dict[str, Any], dict[str, Any]) | {
-        "parameters": [*any_tool["parameters"], IDEMPOTENCY_KEY, EVIDENCE]
-    }
+    any_tool |= exchange(ANY_OBJECT, ANY_OBJECT) | {"parameters": [*any_tool["parameters"], IDEMPOTENCY_KEY, EVIDENCE]}
     for name, tool in BUILTINS.items():
         operation = {"operationId": name, "tags": ["tools"], "summary": tool.definition["description"]}
         operation |= exchange(tool.input_model, tool.output_model) | {"parameters": [IDEMPOTENCY_KEY]}

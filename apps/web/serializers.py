@@ -103,7 +103,7 @@ class ScopedSerializer(serializers.ModelSerializer[Any]):
     def get_fields(self) -> dict[str, Any]:
         found = super().get_fields()
         for name in self.private_fields:
-            found[name].allow_null = not isinstance(found[name], serializers.JSONField)  # any JSON includes null
+            found[name].allow_null = True
         return found
 
     def to_representation(self, instance: Any) -> dict[str, Any]:

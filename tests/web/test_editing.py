@@ -2,6 +2,8 @@ import json
 
 import jsonschema_rs
 import pytest
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.generators import SchemaGenerator
 
 from apps.connectors.models import Connector
 from apps.core.errors import Denied
@@ -168,3 +170,9 @@ def test_the_openapi_document_describes_the_tools_and_what_the_resources_return(
         validator = jsonschema_rs.validator_for(schema | {"components": document["components"]})
         for who in ("demo-admin", "demo-auditor"):
             validator.validate(demo.rest(who, "GET", demo.address + path).raise_for_status().json())
+
+
+def test_no_two_resources_share_a_name_in_the_openapi_document(capsys):
+    GENERATOR_STATS.reset()  # it gives each warning once
+    SchemaGenerator().get_schema(public=True)
+    assert "identical names" not in capsys.readouterr().err
