@@ -13,6 +13,27 @@ from tests.support.upstream import ScriptedUpstream
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+# Each worker builds its own demo and servers, so tests that share one go to one worker. The longest start first.
+GROUPS = {
+    "tests/e2e/test_lifecycle.py": "bare instance",
+    "tests/e2e/": "demo instance",
+    "tests/web/": "demo workspace",
+    "tests/adapters/warehouses/": "warehouses",
+    "tests/metrics/planning/": "warehouses",
+    "tests/metrics/test_validation.py": "warehouses",
+    "tests/queries/test_engines.py": "warehouses",
+}
+
+
+def pytest_collection_modifyitems(items):
+    def group(item):
+        return next((name for path, name in GROUPS.items() if item.nodeid.startswith(path)), str(item.path))
+
+    place = {name: number for number, name in enumerate(GROUPS.values())}
+    items.sort(key=lambda item: place.get(group(item), len(GROUPS)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
 
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_blocker):
