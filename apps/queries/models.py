@@ -13,6 +13,7 @@ from django.db.models import Q
 from apps.adapters.warehouses.config import WarehouseConfig
 from apps.approvals.models import ApprovalPolicy
 from apps.connectors.models import Connector
+from apps.core import jsontext
 from apps.core.actor import MANAGERS, STAFF, Actor, Role, Sensitivity, Surface
 from apps.core.fields import AudienceListField, ExactJSONField, TextListField
 from apps.core.models import ALL, NOTHING, NamedRecord, Record, Scoped
@@ -220,6 +221,8 @@ class SavedQuery(Record):
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
 
+        if "\x00" in self.title or "\\u0000" in jsontext.dumps(self.query):
+            raise ValidationError("A saved query must not contain the NUL character.")
         if before is None:
             self.owner_id = actor.principal.id
         elif before.query == self.query:

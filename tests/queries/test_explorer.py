@@ -81,6 +81,7 @@ def test_a_saved_query_reopens_unchanged_and_only_for_those_who_could_run_it(acm
     save("Mine", shared=False).raise_for_status()
 
     assert code(save("Wrong", group_by=["nothing"])) == code(save("Theirs", "intern")) == "invalid"
+    assert "NUL" in member.post("/explore/", FORM | {"action": "save", "title": "a\x00b"}).text
     titles = {who: [one["title"] for one in acme.listed(who, "saved-queries")] for who in ("lead", "deputy", "admin")}
     assert titles == {"lead": ["Emails", "Paid"], "deputy": ["Paid"], "admin": []}
     assert code(acme.rest("lead", "DELETE", f"saved-queries/{saved.pk}/")) == "denied"

@@ -56,6 +56,11 @@ def test_truncation_is_flagged(acme, sales):
     assert not answer(acme, limit=2)["truncated"]
 
 
+def test_a_value_that_is_no_text_is_refused_clearly(acme, sales):
+    for value in ("a\x00b", {"a": 1}, [[1]]):
+        assert code(ask(acme, where=[{"field": "status", "value": value}])) == "invalid"
+
+
 def test_someone_who_is_not_a_reader_learns_no_name(acme, sales):
     known, unknown = (ask(acme, "intern", metrics=[name]).json()["detail"] for name in ("revenue", "revenu"))
 
