@@ -1,6 +1,7 @@
 """What every command shares: its options, its servers, its workspace and its way of reporting."""
 
 import functools
+import gc
 import json
 import os
 import sys
@@ -73,7 +74,10 @@ def instance() -> Iterator[Services]:
     try:
         with Services(Home.current()).in_use() as services:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "cortex.settings")
+            gc.disable()  # imports leave no garbage, and looking for it takes a quarter of a command's time
             django.setup()
+            gc.freeze()
+            gc.enable()
             try:
                 yield services
             finally:
