@@ -9,7 +9,7 @@ from tests.e2e.instance import Instance
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def running(tmp_path_factory):
     """`cortex up --demo`, shared by the tests that do not stop it. Each that changes much adds a workspace."""
     instance = Instance(tmp_path_factory.mktemp("instance"))
@@ -21,9 +21,9 @@ def running(tmp_path_factory):
     assert "was not queued" not in instance.log
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
-    """For one module at a time: while Playwright runs, this thread counts as asynchronous."""
+    """Not for the whole session: while Playwright runs, this thread counts as asynchronous."""
     program = os.environ.get("CORTEX_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

@@ -16,7 +16,7 @@ from tests.support.clients import McpClient
 from tests.support.servers import eventually
 from tests.support.tampering import tamper
 
-PUBLIC_HANDBOOK = Path(os.environ.get("CORTEX_TEST_DATA", "absent"), "handbook/tts").resolve()
+PUBLIC_HANDBOOK = Path(os.environ.get("CORTEX_TEST_DATA", "absent"), "handbook/tts/pages/travel-and-leave").resolve()
 HANDBOOK = PUBLIC_HANDBOOK if PUBLIC_HANDBOOK.is_dir() else ASSETS / "fixtures/demo/handbook"
 
 CONFIGURATION = """

@@ -51,7 +51,7 @@ def test_the_first_run_leads_to_an_account_a_workspace_and_a_searchable_folder(b
 
     page.get_by_role("link", name="adding a connector").click()
     page.get_by_role("link", name="Add connector").last.click()
-    page.get_by_role("link", name="Folder").click()
+    page.get_by_role("link", name="Folder Documents").click()
     page.locator("#id_name").fill("notes")
     page.get_by_label("Folder").fill(str(tmp_path))
     page.locator("#id_readers").select_option("everyone", force=True)

@@ -3,6 +3,7 @@
 import json
 import uuid
 from dataclasses import replace
+from unittest import mock
 
 import httpx2
 from django.test import Client
@@ -10,6 +11,7 @@ from django.test import Client
 from apps.adapters import scheduling, syncing
 from apps.connectors.models import Connector
 from apps.console.configuration import applying
+from apps.core import concerns
 from apps.core.actor import Actor, Surface
 from apps.core.models import Workspace
 from apps.gate import effects
@@ -41,7 +43,8 @@ class Company:
         self.folder.mkdir()
         self.http = httpx2.Client(base_url=f"{address}/api/v1/", timeout=60, trust_env=False, verify=False)
         self._tokens = {}
-        self.apply(**CAST | sections)
+        with mock.patch.object(concerns, "finders", []):  # nobody reads this report's warnings
+            self.apply(**CAST | sections)
         self.workspace = Workspace.objects.get(name=self.name)
         self.operator = Actor.operator(self.workspace.pk)
 

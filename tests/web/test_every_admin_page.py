@@ -1,5 +1,7 @@
 """Generated from the admin site's registry."""
 
+from itertools import zip_longest
+
 import pytest
 from django.apps import apps
 from django.contrib import admin
@@ -8,12 +10,15 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import get_resolver, reverse
 
 from apps.connectors.kinds import KINDS
+from apps.connectors.models import Connector
 from apps.core.models import Scoped
 from apps.web.navigation import ENTRIES
+from tests.web import samples
 
 get_resolver().check()  # discovers the admin modules
 
 MOST_QUERIES = 30
+HIDDEN_FROM_THE_AUDITOR = set().union(*samples.declared("HIDDEN_FROM_THE_AUDITOR"))
 MODELS = sorted(admin.site._registry, key=lambda model: model._meta.label)
 EACH_MODEL = pytest.mark.parametrize("model", MODELS, ids=lambda model: model._meta.label)
 
@@ -23,10 +28,11 @@ def url(model, view, *arguments):
 
 
 def opened(browser, address, allowed=(200,)):
-    answer = browser.get(address)
-    address = answer.get("Location", address)
     with CaptureQueriesContext(connection) as queries:
         answer = browser.get(address)
+    if target := answer.get("Location"):
+        assert "e=1" not in target, address  # how admin refuses a filter
+        return opened(browser, target, allowed)
     assert answer.status_code in allowed, address
     assert len(queries) <= MOST_QUERIES, address
     return answer, len(queries)
@@ -45,16 +51,19 @@ def test_every_page_of_a_model_opens_with_a_bounded_number_of_queries(demo, mode
     browser = demo.browser(who)
     listing, _ = opened(browser, url(model, "changelist"))
     changes = listing.context["cl"]
+    if who == "demo-auditor" and model in HIDDEN_FROM_THE_AUDITOR:
+        assert not changes.result_list
+        opened(browser, url(model, "change", demo.all(model).first().pk), (404,))
+        return
     assert changes.result_list
     assert changes.search_fields
     assert changes.list_filter
 
-    filters = [choice["query_string"] for spec in changes.filter_specs for choice in spec.choices(changes)]
-    orders = [f"?o={column}" for column in range(len(changes.list_display))]
-    for query in ["?q=desk", "?q=1", "?q='%22%25", *filters, *orders]:
-        assert "e=1" not in browser.get(url(model, "changelist") + query).get("Location", "")
-        opened(browser, url(model, "changelist") + query)
-    for query in ["", *(f"?type={kind}" for kind in KINDS)]:
+    filters = {choice["query_string"] for spec in changes.filter_specs for choice in spec.choices(changes)}
+    orders = [f"&o={column}" for column in range(len(changes.list_display))]
+    for query, order in zip_longest(["?q=desk", "?q=1", "?q='%22%25", *sorted(filters)], orders):
+        opened(browser, url(model, "changelist") + (query or "?") + (order or ""))
+    for query in ["", *(f"?type={kind}" for kind in KINDS if model is Connector)]:
         opened(browser, url(model, "add") + query, (200, 403))
     rows = list(demo.all(model))
     for row in rows[:: max(1, len(rows) // 12)]:

@@ -2,11 +2,14 @@
 
 import re
 import uuid
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 from django.apps import apps
 from django.contrib import admin
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
 
 from apps.core.models import Scoped, Workspace
@@ -52,14 +55,36 @@ def ids(demo):
     return {Workspace: demo.workspace.pk} | {type(row): row.pk for row in rows}
 
 
-def ids_for(route, ids):
-    """The id of the route's own model where that is known, and otherwise all of them."""
+def ids_for(route, ids, browser):
+    """The ids of the route's own models where those can be told, and otherwise all of them."""
     view = CALLBACKS[route]
     model = getattr(getattr(getattr(view, "cls", None), "queryset", None), "model", None)
     model = model or next(
         (m for m in ids if route.startswith(f"admin/{m._meta.app_label}/{m._meta.model_name}/")), None
     )
-    return [ids[model]] if model else ids.values()
+    if model:
+        return [ids[model]]
+    lookups = "" if route.startswith("api/") else lookups_of_an_unknown_id(route, browser)
+    return [pk for model, pk in ids.items() if f'"{model._meta.db_table}"' in lookups] or ids.values()
+
+
+def lookups_of_an_unknown_id(route, browser):
+    """The SQL in which the route's view looks for it."""
+    unknown = uuid.uuid4()
+    with CaptureQueriesContext(connection) as queries:
+        for address in addresses(route, [unknown]) if "<uuid:" in route else ():
+            browser.get(address)
+            browser.post(address)
+    return " ".join(query["sql"] for query in queries if unknown.hex in query["sql"].replace("-", ""))
+
+
+def is_turned_away(browser, method, address, to, status):
+    """Whether the answer has that status or leads to that page, which is not drawn over and over."""
+    answer = browser.generic(method, address)
+    if "Location" not in answer:
+        return answer.status_code == status
+    target = urljoin(address, answer["Location"])
+    return urlsplit(target).path == to or is_turned_away(browser, "GET", target, to, status)
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +109,7 @@ def test_a_url_refuses_an_anonymous_caller(demo, ids, route):
                     status = demo.http.request(method, demo.address + address, headers=headers).status_code
                     assert status in ({404} if route == "api/" else {401, 405}), (method, address)
             else:
-                answer = Client().generic(method, address, follow=True)
-                signs_in = answer.request["PATH_INFO"] == "/login/" or "/login/" in answer.get("Location", "")
-                assert signs_in or answer.status_code == 404, (method, address)
+                assert is_turned_away(Client(), method, address, "/login/", 404), (method, address)
 
 
 @pytest.mark.parametrize("route", GUARDED)
@@ -94,7 +117,7 @@ def test_a_url_gives_a_member_of_another_workspace_nothing(demo, ids, outsider, 
     browser, before = outsider.browser("outsider"), demo.all(Event).count()
     names_a_record = any((found[1] or found[2]) not in NOT_A_RECORD for found in PARAMETER.finditer(route))
 
-    for address in addresses(route, ids_for(route, ids)):
+    for address in addresses(route, ids_for(route, ids, browser)):
         for method in METHODS if route.startswith("api/") else ["GET", "POST"]:
             if route.startswith("api/"):
                 answer = outsider.rest("outsider", method, demo.address + address, {})
@@ -106,13 +129,14 @@ def test_a_url_gives_a_member_of_another_workspace_nothing(demo, ids, outsider, 
     assert demo.all(Event).count() == before
 
 
+@pytest.fixture(scope="module")
 def arguments_of(demo):
     return {tool: given for arguments in samples.declared("arguments") for tool, given in arguments(demo).items()}
 
 
 @pytest.mark.parametrize("tool", [*BUILTINS, "desk_lookup", "desk_refund"])
-def test_a_tool_refuses_an_anonymous_caller_and_a_member_of_another_workspace(demo, outsider, tool):
-    arguments, before = arguments_of(demo)[tool], demo.all(Event).count()
+def test_a_tool_refuses_an_anonymous_caller_and_a_member_of_another_workspace(demo, outsider, arguments_of, tool):
+    arguments, before = arguments_of[tool], demo.all(Event).count()
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
 
     assert demo.http.post(f"tools/{tool}", json=arguments).status_code == 401
@@ -129,5 +153,4 @@ def test_a_tool_refuses_an_anonymous_caller_and_a_member_of_another_workspace(de
 def test_admin_is_closed_to_members_who_are_not_staff(demo, route):
     browser = demo.browser("demo-approver")
     for address in addresses(route, [uuid.uuid4()]):
-        answer = browser.get(address, follow=True)
-        assert answer.status_code == 403 or answer.request["PATH_INFO"] == "/approvals/", address
+        assert is_turned_away(browser, "GET", address, "/approvals/", 403), address

@@ -4,6 +4,7 @@
 - `NOT_A_RECORD`: values for those parameters of a route that name no record;
 - `arguments(demo)`: by tool, arguments that name the demo's records;
 - `NAMES_NO_RECORD`: tools that answer an outsider too, about their own workspace;
+- `HIDDEN_FROM_THE_AUDITOR`: models of which the demo's auditor may see no row;
 - `furnish(demo)`: adds a row of each model that the demo itself lacks.
 """
 

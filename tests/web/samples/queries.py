@@ -1,4 +1,6 @@
-from apps.queries.models import QueryRun
+from apps.queries.models import QueryRun, SavedQuery
+
+HIDDEN_FROM_THE_AUDITOR = {SavedQuery}  # it is for those who could run it
 
 
 def arguments(demo):
