@@ -4,9 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid4
 
-from apps.connectors.kinds import Listed, Skipped
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
+
+from apps.connectors.kinds import Listed, Skipped, Unlisted
 from apps.core import sql
 from apps.core.text import storable
 
@@ -33,6 +36,11 @@ _COMPARE = """
     ), vanished AS (INSERT INTO sync_vanished SELECT external_id FROM different WHERE marker IS NULL)
     INSERT INTO sync_changed SELECT * FROM different WHERE marker IS NOT NULL ON CONFLICT DO NOTHING
 """
+# Under a marker that they never had, so that each is read or fails, and none passes for fresh unseen.
+_LIST_KNOWN = """
+    INSERT INTO sync_listed SELECT external_id, %s FROM sources_source
+    WHERE connector_id = %s AND (marker <> '' OR problem <> '') AND external_id ^@ ANY(%s)
+"""
 
 
 class Change(NamedTuple):
@@ -47,14 +55,17 @@ class Listing:
         self.size = 0
         self.skipped = 0
         self.reasons: dict[str, dict[str, Any]] = {}
+        self.unlisted: list[dict[str, str]] = []
 
-    def compare(self, connector_id: UUID, entries: Iterable[Listed | Skipped]) -> None:
+    def compare(self, connector_id: UUID, entries: Iterable[Listed | Skipped | Unlisted]) -> None:
         items = self._without_skipped(entries)
         while page := list(islice(items, PAGE)):  # outside the COPY, since a driver may use the database
             with sql.copy_in("COPY sync_listed FROM STDIN") as copy:
                 for item in page:
                     copy.write_row(item)
             self.size += len(page)
+        if self.unlisted:
+            sql.query(_LIST_KNOWN, [uuid4().hex, connector_id, [folder["external_id"] for folder in self.unlisted]])
         sql.query(_COMPARE, [connector_id])
 
     def count_changed(self) -> int:
@@ -74,19 +85,28 @@ class Listing:
     def has_vanished(self) -> bool:
         return bool(sql.query("SELECT 1 FROM sync_vanished LIMIT 1"))
 
+    def vanished_sources(self) -> Q | None:
+        return Q(external_id__in=RawSQL("SELECT external_id FROM sync_vanished", [])) if self.has_vanished() else None
+
     def vanished(self) -> Iterator[list[str]]:
         following = "SELECT external_id FROM sync_vanished WHERE external_id > %s ORDER BY external_id LIMIT %s"
         page = [""]
         while page := [external_id for (external_id,) in sql.query(following, [page[-1], PAGE])]:
             yield page
 
-    def spare(self, entries: Iterable[Listed | Skipped]) -> None:
+    def spare(self, entries: Iterable[Listed | Skipped | Unlisted]) -> None:
         """These are there after all."""
-        ids = (storable(entry.external_id) for entry in entries if isinstance(entry, Listed))
-        while page := list(islice(ids, PAGE)):
-            sql.query("DELETE FROM sync_vanished WHERE external_id = ANY(%s)", [page])
+        rest = iter(entries)
+        while page := list(islice(rest, PAGE)):
+            items, folders = (
+                [storable(entry.external_id) for entry in page if isinstance(entry, kind)]
+                for kind in (Listed, Unlisted)
+            )
+            sql.query("DELETE FROM sync_vanished WHERE external_id = ANY(%s)", [items])
+            if folders:
+                sql.query("DELETE FROM sync_vanished WHERE external_id ^@ ANY(%s)", [folders])
 
-    def _without_skipped(self, entries: Iterable[Listed | Skipped]) -> Iterator[Listed]:
+    def _without_skipped(self, entries: Iterable[Listed | Skipped | Unlisted]) -> Iterator[Listed]:
         for entry in entries:
             name = entry.external_id
             if not name.isprintable():
@@ -94,6 +114,8 @@ class Listing:
                 entry = entry._replace(external_id=name)
             if isinstance(entry, Skipped):
                 self._skip(name, entry.reason)
+            elif isinstance(entry, Unlisted):
+                self.unlisted.append(entry._asdict())
             elif len(name.encode()) > LONGEST_ID:
                 self._skip(name, TOO_LONG)
             else:

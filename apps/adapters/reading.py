@@ -1,9 +1,10 @@
 """Reads a sync's new and changed items, and commits them a batch at a time."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from django.db import transaction
+from django.db.models import Q
 
 from apps.adapters.listing import Change, Listing
 from apps.adapters.models import MOST_FAILURES_LISTED, Sync
@@ -25,7 +26,7 @@ FATAL = "Reading it stopped the worker each time, so it is left out until it cha
 
 
 class Reader:
-    def __init__(self, sync: Sync, vanished: Collection[str]) -> None:
+    def __init__(self, sync: Sync, vanished: Q | None) -> None:
         self._sync, self._connector, self._vanished = sync, sync.connector, vanished
         self._driver = sync.connector.kind.driver
         self._unanswered = 0

@@ -20,7 +20,7 @@ from apps.core.errors import Conflict, CortexError, RateLimited, UpstreamDown
 from apps.core.text import storable
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
-from apps.sources import publishing, restrictions
+from apps.sources import publishing
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
         found.compare(connector.pk, connector.kind.driver.list_documents(link))
         reasons = sorted(found.reasons.values(), key=lambda reason: -reason["count"])
         sync.note(skipped=found.skipped, skip_reasons=reasons)
-        reader = Reader(sync, restrictions.first_restricted(connector, found.vanished()))
+        reader = Reader(sync, found.vanished_sources())
         reader.read_all(found)
         question = removals.prune(sync, found)
     if not question:
@@ -132,6 +132,6 @@ def _sync_documents(sync: Sync, connector: Connector) -> None:
         )
     # Those that failed before, and were not read again, are listed too.
     failing = connector.sources.exclude(problem="").values("external_id", reason=F("problem"))
-    sync.note(done=0, total=0, failed=list(failing[:MOST_FAILURES_LISTED]))
+    sync.note(done=0, total=0, failed=[*found.unlisted, *failing[:MOST_FAILURES_LISTED]][:MOST_FAILURES_LISTED])
     if question:
         raise Conflict(question)

@@ -1,6 +1,6 @@
 """A request's evidence, as one of its readers may know of it."""
 
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 import pydantic
@@ -8,17 +8,19 @@ from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 
 from apps.approvals.models import Approval
 from apps.core.actor import Actor
-from apps.sources import reliance
+from apps.sources import cautions, freshness, reliance
 from apps.sources.citations import Citation, cite
 from apps.sources.models import Source, SourceVersion
 
 MOST_INFERRED = 20
 
+State = Literal["current", "stale", "changed", "removed", "quarantined"]
+
 
 class Exhibit(pydantic.BaseModel):
     version_id: UUID
     named: bool = pydantic.Field(description="The caller named it. Otherwise the caller had been given it lately.")
-    state: Literal["current", "changed", "removed", "quarantined"]
+    state: State
     citation: Citation
 
 
@@ -41,7 +43,9 @@ def shown_to(actor: Actor, approval: Approval, given: QuerySet[SourceVersion]) -
     def listed(versions: QuerySet[SourceVersion]) -> QuerySet[SourceVersion]:
         rows = versions.filter(may_know).select_related("source__connector", "source__ruling").defer("text")
         flagged = [ExpressionWrapper(Q(pk__in=quarantined), BooleanField()).desc()] if quarantined else []
-        return rows.order_by(*flagged, "valid_until", "source__external_id", "number")
+        rows = rows.annotate(staleness=freshness.staleness("source__"))
+        is_stale = ExpressionWrapper(Q(staleness__in=sorted(cautions.OUT_OF_DATE)), BooleanField())
+        return rows.order_by(*flagged, "valid_until", is_stale.desc(), "source__external_id", "number")
 
     first, rest = list(listed(named)), list(listed(inferred)[:MOST_INFERRED])
     readable = inferred.filter(may_know).count() if len(rest) == MOST_INFERRED else len(rest)
@@ -60,5 +64,7 @@ def shown_to(actor: Actor, approval: Approval, given: QuerySet[SourceVersion]) -
     )
 
 
-def _state(version: SourceVersion) -> Literal["current", "changed", "removed"]:
-    return "removed" if version.source.removed_at else "changed" if version.valid_until else "current"
+def _state(version: Any) -> State:
+    if version.removed_at or version.source.removed_at:
+        return "removed"
+    return "changed" if version.valid_until else "stale" if version.staleness in cautions.OUT_OF_DATE else "current"

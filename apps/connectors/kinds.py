@@ -130,6 +130,14 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Unlisted(NamedTuple):
+    """A folder that could not be listed. Its sources are not taken to be gone."""
+
+    external_id: str
+    """With a closing slash."""
+    reason: str
+
+
 class SourceKind(models.TextChoices):
     DOCUMENT = "document", "document"
     TABLE = "table", "table"
@@ -176,7 +184,7 @@ class Document:
 class Driver(Protocol):
     """A module with the first two functions, the last two, or all four."""
 
-    def list_documents(self, link: Link) -> Iterable[Listed | Skipped]:
+    def list_documents(self, link: Link) -> Iterable[Listed | Skipped | Unlisted]:
         """Everything, or an error: whatever is left out counts as removed."""
 
     def read_document(self, link: Link, external_id: str) -> Document:

@@ -22,14 +22,15 @@ from apps.core.errors import Invalid, StaleEvidence
 from apps.gate.models import Call
 from apps.ledger import tracing
 from apps.ledger.models import Event
-from apps.sources import reliance
-from apps.sources.models import SourceVersion
+from apps.sources import cautions, freshness, reliance
+from apps.sources.models import Source, SourceVersion
 from apps.sources.publishing import Progress
 
 LATELY = timedelta(hours=1)
 
 QUARANTINED = "A source that it relied on has been quarantined."
 SUPERSEDED = "A source that it names as evidence has changed or been removed."
+OUTDATED = "A source that it names as evidence has changed, been removed or gone stale."
 TAINTED = "Its caller has lately read a source that is now in quarantine, so a person must check the call."
 
 
@@ -46,12 +47,15 @@ def check_named(actor: Actor, named: Collection[UUID]) -> None:
     if not named:
         return
     readable = SourceVersion.objects.visible_to(actor).filter(pk__in=named)
-    rows = readable.values_list("pk", "valid_until", "source__problem")
-    holds = {pk: not (replaced or problem) for pk, replaced, problem in rows}
+    strict, staleness = Source.term("strict_freshness", "source__"), freshness.staleness("source__")
+    rows = readable.values_list("pk", "valid_until", "source__problem", strict, staleness)
+    holds = {pk: not (replaced or problem) for pk, replaced, problem, *_ in rows}
     if unknown := [pk for pk in named if pk not in holds]:
         raise Invalid(f"The evidence {unknown[0]} is not a source version that the caller may read.")
     if old := [pk for pk in named if not holds[pk]]:
         raise StaleEvidence(f"The evidence {old[0]} has changed or been removed. Read the source again.")
+    if stale := [pk for pk, *_, is_strict, age in rows if is_strict and age in cautions.OUT_OF_DATE]:
+        raise StaleEvidence(f"The evidence {stale[0]} is stale, and may be used only while it is fresh.")
 
 
 def is_tainted(actor: Actor, at: datetime | None = None) -> bool:
@@ -69,7 +73,7 @@ def recheck(call: Call, actor: Actor) -> None:
     try:
         check_named(actor, call.evidence)
     except StaleEvidence:
-        raise StaleEvidence(SUPERSEDED) from None
+        raise StaleEvidence(OUTDATED) from None
     except Invalid:
         raise StaleEvidence("Its caller may no longer read a source that it names as evidence.") from None
 

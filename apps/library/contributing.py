@@ -1,5 +1,6 @@
 """Adds, replaces and removes a library's documents. Their text is searchable at once, and a sync adds the vectors."""
 
+import html
 import unicodedata
 from dataclasses import dataclass, replace
 from urllib.parse import quote
@@ -48,13 +49,14 @@ def upload(
     if not formats.is_supported(path):
         raise Invalid(entries.unsupported(path).reason)
     document = formats.extract(path, content)
+    holds_credential = _holds_credential(document, content)
     with transaction.atomic():
         present = _claim(actor, library, path)
         if present and not (may_replace or version):
             raise Conflict(f"{path} is there already. Replace it, or choose another name.")
         if version:
             _check_version(path, present, version)
-        return _store(actor, library, path, document, content)
+        return _store(actor, library, path, document, content, holds_credential)
 
 
 def write_note(
@@ -101,7 +103,7 @@ def _claim(actor: Actor, library: Connector, path: str) -> Source | None:
     """The document that is there now. A removed one keeps its name, since its terms and versions go with that."""
     publishing.take_turn(library.pk)
     source = library.sources.filter(external_id=path, current__isnull=False).first()
-    if source and not libraries.may_read(actor, source):
+    if source and not libraries.may_replace(actor, source):
         raise Conflict(f"The name {path} is taken by a document that you may not read. Choose another.")
     if source and masking.fields_for(actor, library.pk):
         raise Denied(f"Parts of {library} are masked for you, so you may not replace its documents.")
@@ -113,15 +115,28 @@ def _check_version(path: str, present: Source | None, seen: int) -> None:
         raise Conflict(f"{path} was changed or removed after version {seen}. Load it again and redo your change.")
 
 
-def _store(actor: Actor, library: Connector, path: str, document: Document, content: bytes) -> Stored:
+def _holds_credential(document: Document, content: bytes) -> bool:
+    """Extraction leaves out comments, scripts and headers, which a download has."""
+    # A credential is ASCII, so this shows one in any encoding, UTF-16 included.
+    original = html.unescape(content.replace(b"\0", b"").decode("latin-1"))
+    return any(redact(text) != text for text in (document.text, document.title, original))
+
+
+def _store(
+    actor: Actor, library: Connector, path: str, document: Document, content: bytes, holds_credential: bool = False
+) -> Stored:
     document = replace(document, uri=f"cortex:{library.name}/{quote(path)}", read_as=actor.owner.name)
-    published = publishing.publish(library, [Reading(Listed(path, ""), document)], actor=actor)
+    present = library.sources.filter(external_id=path).values("current")
+    is_changed = not Original.objects.filter(version__in=present, content=content).exists()
+    reading = Reading(Listed(path, ""), document, is_changed=is_changed)
+    published = publishing.publish(library, [reading], actor=actor)
     [source] = published.sources
     version = source.current
     assert version is not None
-    original = Original(workspace_id=library.workspace_id, version=version, content=content)
-    original.holds_credential = any(redact(text) != text for text in (document.text, document.title))
-    original.save()
+    if published.added or published.updated:
+        Original.objects.create(
+            workspace_id=library.workspace_id, version=version, content=content, holds_credential=holds_credential
+        )
     details = {"name": path, "version": version.number, "bytes": len(content)}
     event = "library.note_written" if document.document_type == NOTE else "library.uploaded"
     Entry(actor, event, details, source.pk, library.pk).record()

@@ -12,6 +12,7 @@ from apps.sources.models import Source, SourceVersion
 PHRASES |= {
     "library.uploaded": "uploaded {name}",
     "library.note_written": "wrote the note {name}",
+    "library.note_opened": "opened the stale note {name} to edit it",
     "library.downloaded": "downloaded {name}",
 }
 

@@ -66,6 +66,13 @@ def may_read(actor: Actor, source: Source) -> bool:
     return Source.objects.filter(Source.readable(actor), pk=source.pk).exists()
 
 
+def may_replace(actor: Actor, source: Source) -> bool:
+    """Those who could release a quarantined document may correct it first. It stays in quarantine."""
+    in_charge = actor.has_role(MANAGERS) or actor.principal.id == source.effective("owner_id")
+    readable = Source.readable(actor, even_in_quarantine=in_charge and not actor.is_agent)
+    return Source.objects.filter(readable, pk=source.pk).exists()
+
+
 def add_first(actor: Actor) -> Connector:
     """Everyone may read it, and only managers add to it, until its settings say otherwise."""
     library = Connector(name=FIRST, type=KIND.name, description="Uploads and notes", readers=[EVERYONE])

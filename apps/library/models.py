@@ -17,4 +17,4 @@ class Original(Scoped):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return Source.readable(actor, "version__source__")
+        return Source.readable(actor, "version__source__") & Q(version__removed_at=None, version__purged_at=None)

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
 from apps.core.actor import Actor
-from apps.core.errors import Denied, NotFound
+from apps.core.errors import Denied, NotFound, StaleEvidence
 from apps.gate import calling
 from apps.ledger.recording import Entry
 from apps.library.models import Original
@@ -15,8 +15,8 @@ from apps.sources import masking
 from apps.sources.models import Source
 
 
-def fetch(actor: Actor, version_id: UUID) -> tuple[Source, bytes]:
-    originals = Original.objects.visible_to(actor).filter(version__source__removed_at=None)
+def fetch(actor: Actor, version_id: UUID, *, even_if_stale: bool = False) -> tuple[Source, bytes]:
+    originals = Original.objects.visible_to(actor)
     found = originals.filter(pk=version_id).values_list("version__source", "holds_credential").first()
     if found is None:
         raise NotFound("There is no such file, or you may not read it.")
@@ -26,7 +26,12 @@ def fetch(actor: Actor, version_id: UUID) -> tuple[Source, bytes]:
     if masking.fields_for(actor, source.connector_id):
         raise Denied("Parts of this library are masked for you, and a file cannot be masked. Read its text instead.")
     # As a read of its text, so that grants, freshness and ceilings count.
-    calling.read(actor, "source_read", {"version_id": str(version_id), "length": 1})
+    try:
+        calling.read(actor, "source_read", {"version_id": str(version_id), "length": 1})
+    except StaleEvidence:
+        if not even_if_stale:
+            raise
+        Entry(actor, "library.note_opened", {"name": source.external_id}, source.pk, source.connector_id).record()
     return source, b"".join(originals.filter(pk=version_id).values_list("content", flat=True))
 
 

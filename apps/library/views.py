@@ -138,11 +138,12 @@ def note(request: HttpRequest, actor: Actor, library: Connector) -> HttpResponse
         source = libraries.document(actor, library, name)
         if source.document_type != contributing.NOTE or source.current is None:
             raise Denied("Only notes are edited here. Upload a new version of a file instead.")
-        _, content = originals.fetch(actor, source.current.pk)
-        form, seen = (
-            NoteForm(initial={"title": source.current.title, "text": content.decode()}),
-            str(source.current.number),
-        )
+        seen = str(source.current.number)
+        if source.quarantined_at and libraries.may_replace(actor, source):
+            messages.warning(request, "It is in quarantine, so its text is not shown. What you save replaces it.")
+        else:
+            _, content = originals.fetch(actor, source.current.pk, even_if_stale=True)  # an edit is what renews it
+            form = NoteForm(initial={"title": source.current.title, "text": content.decode()})
     title = f"Edit {name}" if name else "Write a note"
     return page(request, "library/note.html", title, library=library, form=form, version=seen)
 

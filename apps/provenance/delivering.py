@@ -9,8 +9,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.core import jobs, jsontext, outbound, sql
+from apps.core.actor import Actor
 from apps.core.concurrency import wait_for
 from apps.core.errors import Denied
+from apps.ledger.recording import Entry
 from apps.provenance import openlineage
 from apps.provenance.models import Destination
 from apps.provenance.openlineage import Batch
@@ -20,6 +22,9 @@ TURN_SECONDS = 4
 """Approved calls share the workers, so a long backlog goes out in turns."""
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=10), timedelta(minutes=10)
+REFUSALS = {f"The receiver answered {status}." for status in (400, 409, 413, 422)}
+"""These are about the event. Any other 4xx is about the address, the credential or the rate, and would meet each."""
+MOST_REFUSALS = 3
 
 
 def wake_those_behind() -> None:
@@ -47,9 +52,15 @@ def _due() -> QuerySet[Destination]:
 
 
 def _note(destination: Destination, batch: Batch, taken: int, problem: str) -> None:
-    now, failures = timezone.now(), destination.failures + 1 if problem else 0
+    is_repeat = not taken and (problem == destination.problem or problem not in REFUSALS)
+    now, failures = timezone.now(), (destination.failures + 1 if is_repeat else 1) if problem else 0
+    passed = taken
+    if problem in REFUSALS and failures >= MOST_REFUSALS:
+        told = {"name": destination.name, "position": batch.runs[taken][0], "problem": problem}
+        Entry(Actor.system(destination.workspace_id), "lineage.skipped", told, destination.pk).record()
+        passed, failures, problem = taken + 1, 1, f"{problem} That run is left out."
     Destination.objects.filter(pk=destination.pk).update(
-        position=batch.runs[taken][0] - 1 if taken < len(batch.runs) else batch.position,
+        position=batch.runs[passed][0] - 1 if passed < len(batch.runs) else batch.position,
         delivered_at=now if taken else destination.delivered_at,
         problem=problem,
         failures=failures,

@@ -10,16 +10,21 @@ from apps.core.actor import MANAGERS, Actor
 from apps.core.concerns import Concern
 from apps.core.models import Secret
 from apps.ledger.recording import PHRASES
-from apps.provenance import dependents, runs
+from apps.provenance import dependents, quarantine, runs
 from apps.provenance.models import Destination
-from apps.sources import lineage, panels, reliance
+from apps.sources import lineage, panels, reliance, restrictions
 from apps.sources.models import Source, SourceVersion
 
-PHRASES |= {"source.quarantined": "put {name} in quarantine", "source.released": "released {name} from quarantine"}
+PHRASES |= {
+    "source.quarantined": "put {name} in quarantine",
+    "source.released": "released {name} from quarantine",
+    "lineage.skipped": "left out a run that {name} refuses",
+}
 
 for kind in (dependents.CALLS, dependents.ARTIFACTS, dependents.READS):
     reliance.register(kind)
 lineage.REPORTERS += [runs.SEARCHES, runs.SYNCS]
+restrictions.on_poisoned.append(quarantine.follow)
 
 
 def offer_buttons(actor: Actor, source: Source, version: SourceVersion | None) -> dict[str, Any]:

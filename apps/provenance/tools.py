@@ -20,16 +20,19 @@ class QuarantineRequest(SourceRequest):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)] = Field(
         description="Staff and the source's owner can read it."
     )
+    with_copies: bool = Field(True, description="Also the sources of its connector that have the same text.")
 
 
 class Quarantined(Output):
     lapsed: int = Field(description="How many waiting calls had relied on it, and will not run.")
+    copies: int = Field(description="How many copies of it went into quarantine too.")
 
 
 @tool(Capability.ADMIN, people_only=True)
 def source_quarantine(actor: Actor, arguments: QuarantineRequest) -> Quarantined:
     """Take a source, and what was drawn from it, out of all retrieval, and lapse the calls that rely on it."""
-    return Quarantined(lapsed=quarantine.impose(actor, arguments.source_id, arguments.reason))
+    lapsed, copies = quarantine.impose(actor, arguments.source_id, arguments.reason, with_copies=arguments.with_copies)
+    return Quarantined(lapsed=lapsed, copies=copies)
 
 
 class Released(Output):

@@ -1,29 +1,27 @@
 """A source's impact, its quarantine, and provenance as a download. Owners use them too, so they are outside admin."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
-from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Q
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import path
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.core.actor import STAFF
-from apps.core.errors import CortexError, Denied, Invalid, NotFound
+from apps.core.errors import CortexError
 from apps.gate import calling
 from apps.ledger.changes import Proposed
 from apps.provenance import dependents, impact, quarantine
 from apps.provenance.tools import Impact
 from apps.sources import reliance
-from apps.sources.models import Source
+from apps.sources.models import Source, SourceVersion
 from apps.web import members
 from apps.web.pages import page
+from apps.web.refusals import as_page_errors
 
 MOST_PREVIEWED = 50
 
@@ -35,7 +33,7 @@ def show_impact(request: HttpRequest, pk: UUID) -> HttpResponse:
         name: value for name in ("version_id", "kind", "after") if (value := request.GET.get(name))
     }
     asked |= {"limit": 50 if "kind" in asked else 10} | ({} if "version_id" in asked else {"source_id": str(pk)})
-    with _as_page_errors():
+    with as_page_errors():
         found = Impact.model_validate(calling.read(actor, "source_impact", asked))
         source = quarantine.overseen(actor, Q(pk=pk) & Q(pk=found.source_id))
     return page(
@@ -55,22 +53,29 @@ def show_impact(request: HttpRequest, pk: UUID) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 def impose(request: HttpRequest, pk: UUID) -> HttpResponse:
     actor, refusal = members.enter_workspace_of(request, Source, pk), ""
-    with _as_page_errors():
+    with as_page_errors():
         source = quarantine.in_charge_of(actor, pk)
     if source.quarantined_at:
         return redirect(source.impact_path)
     if request.method == "POST":
         try:
-            calling.call(actor, "source_quarantine", {"source_id": str(pk), "reason": request.POST.get("reason", "")})
+            asked = {"reason": request.POST.get("reason", ""), "with_copies": "spare_copies" not in request.POST}
+            calling.call(actor, "source_quarantine", {"source_id": str(pk), **asked})
             messages.success(request, "The source is in quarantine.")
             return redirect(source.impact_path)
         except CortexError as error:
             refusal = error.detail
-    subject = reliance.subject(actor.workspace_id, list(source.versions.values_list("pk", flat=True)))
-    waiting = replace(dependents.CALLS, title="Calls that will lapse", find=lambda _: quarantine.would_lapse(source))
+    copies = quarantine.copies_of(source)
+    taken = [source.pk, *copies.values_list("pk", flat=True)]
+    versions = SourceVersion.objects.filter(source__in=taken).values_list("pk", flat=True)
+    subject = reliance.subject(actor.workspace_id, list(versions))
+    lapsing = quarantine.would_lapse(actor.workspace_id, taken)
+    waiting = replace(dependents.CALLS, title="Calls that will lapse", find=lambda _: lapsing)
     artifacts = replace(dependents.ARTIFACTS, title="Artifacts that go out of use with it")
     previews = [impact.listing(actor, kind, subject, MOST_PREVIEWED) for kind in (waiting, artifacts)]
+    named = list(copies.visible_to(actor)[:MOST_PREVIEWED])
     context = {"source": source, "previews": previews, "refusal": refusal}
+    context |= {"copies": named, "more_copies": len(taken) - 1 - len(named)}
     return page(request, "provenance/quarantine.html", "Quarantine a source", **context)
 
 
@@ -89,23 +94,11 @@ def release(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 @require_safe
 def download(request: HttpRequest) -> HttpResponse:
-    with _as_page_errors():
+    with as_page_errors():
         exported = calling.read(members.actor_of(request), "provenance_export", request.GET.dict())
     name = "provenance-truncated.json" if exported["truncated"] else "provenance.json"
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "Cache-Control": "no-store"}
     return JsonResponse(exported["document"], headers=headers, json_dumps_params={"indent": 2})
-
-
-@contextmanager
-def _as_page_errors() -> Iterator[None]:
-    try:
-        yield
-    except NotFound:
-        raise Http404 from None
-    except Denied as refusal:
-        raise PermissionDenied(refusal.detail) from None
-    except Invalid as refusal:
-        raise BadRequest(refusal.detail) from None
 
 
 urlpatterns = [

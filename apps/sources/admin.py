@@ -1,13 +1,14 @@
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.safestring import SafeString
 
 from apps.connectors.models import Connector
-from apps.core.actor import Actor
-from apps.sources import history, listing, panels, records
+from apps.core.actor import MANAGERS, Actor
+from apps.core.errors import CortexError
+from apps.sources import closures, history, listing, panels, records
 from apps.sources.listing import Health
 from apps.sources.models import Ruling, Source, SourceRule, SourceVersion, Staleness, Trust
 from apps.sources.models.terms import TERMS
@@ -53,6 +54,11 @@ class OwnerFilter(SharedFilter):
     options = [("yes", "none")]
 
 
+class ClosedFilter(SharedFilter):
+    title, parameter_name = "readers", "closed"
+    options = [("yes", "awaiting a decision")]
+
+
 class DomainFilter(SharedFilter):
     title = parameter_name = "domain"
 
@@ -96,7 +102,11 @@ class TermsAdmin(RecordAdmin):
 @admin.register(Source)
 class SourceAdmin(TermsAdmin):
     list_display = ["external_id", link_column("connector"), "owned_by", "read_by", "classed_as", "age", "condition"]
-    list_filter = [ConnectorFilter, HealthFilter, StalenessFilter, OwnerFilter, "kind", DomainFilter, TrustFilter]
+    list_filter = [
+        *[ConnectorFilter, HealthFilter, StalenessFilter, ClosedFilter, OwnerFilter],
+        *["kind", DomainFilter, TrustFilter],
+    ]
+    actions = ["reopen"]
     list_select_related = ["connector"]
     ordering = ["connector_id", "external_id"]
     show_full_result_count = False
@@ -114,6 +124,19 @@ class SourceAdmin(TermsAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
+    def has_reopen_permission(self, request: HttpRequest) -> bool:
+        return actor_of(request).has_role(MANAGERS)
+
+    @admin.action(description="Reopen to the readers of their place", permissions=["reopen"])
+    def reopen(self, request: HttpRequest, chosen: QuerySet[Source]) -> None:
+        try:
+            reopened, proposed = closures.reopen(actor_of(request), chosen)
+        except CortexError as refusal:
+            messages.error(request, refusal.detail)
+        else:
+            waiting = f" Waiting for another admin: {proposed:,}." if proposed else ""
+            messages.success(request, f"Reopened: {reopened:,}.{waiting}")
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         found = super().get_changelist_instance(request)
         records.attach(actor_of(request), list(found.result_list))
@@ -129,7 +152,8 @@ class SourceAdmin(TermsAdmin):
 
     @admin.display(description="readers")
     def read_by(self, row: Any) -> str:
-        return ", ".join(row.record.readers) or "nobody"
+        like = row.record.closed_like
+        return f"nobody yet: it may be {like}" if like else ", ".join(row.record.readers) or "nobody"
 
     @admin.display(description="sensitivity")
     def classed_as(self, row: Any) -> str:

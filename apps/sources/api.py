@@ -41,6 +41,7 @@ class SourceSerializer(SourceSettingsSerializer):
     title = serializers.CharField(source="record.title", read_only=True, allow_null=True)
     uri = serializers.CharField(source="record.uri", read_only=True, allow_null=True)
     effective = serializers.JSONField(source="record.effective", read_only=True)
+    closed_like = serializers.CharField(source="record.closed_like", read_only=True, allow_null=True)
     staleness = serializers.CharField(source="record.staleness", read_only=True)
     health = serializers.CharField(source="record.health", read_only=True)
     last_observed_at = serializers.DateTimeField(source="record.last_observed_at", read_only=True, allow_null=True)
@@ -54,7 +55,7 @@ class SourceSerializer(SourceSettingsSerializer):
             *["connector", "external_id", "title", "uri", "kind", "document_type", "read_as", "permission"],
             *SourceSettingsSerializer.Meta.fields,
             *["effective", "staleness", "health", "status", "problem", "gaps", "last_observed_at", "last_read_at"],
-            *["current_version_id", "removed_at", "quarantined_at", *BOOKKEEPING],
+            *["current_version_id", "closed_like", "removed_at", "quarantined_at", *BOOKKEEPING],
         ]
 
 
@@ -66,6 +67,7 @@ class SourceFilters(django_filters.FilterSet):
     trust = django_filters.ChoiceFilter(method="narrow", choices=Trust.choices)
     staleness = django_filters.ChoiceFilter(method="narrow", choices=Staleness.choices)
     health = django_filters.ChoiceFilter(method="narrow", choices=Health.choices)
+    closed = django_filters.BooleanFilter(method="narrow")
     ownerless = django_filters.BooleanFilter(method="narrow")
 
     class Meta:

@@ -17,7 +17,7 @@ from apps.core.actor import EVERYONE, Actor, Sensitivity
 from apps.core.errors import NotFound
 from apps.core.text import storable
 from apps.ledger.recording import Entry
-from apps.sources import publishing
+from apps.sources import masking, publishing
 from apps.sources.models import Source, SourceVersion
 from apps.sources.publishing import Reading
 
@@ -92,6 +92,14 @@ def connector_of(workspace_id: UUID) -> Connector:
     return connector
 
 
+def masked_fields(actor: Actor, connector_id: UUID) -> frozenset[str]:
+    """An artifact may quote any connector, so a field that is masked on one is masked in artifacts."""
+    if connector_id != uuid5(actor.workspace_id, NAME):
+        return frozenset()
+    others = Connector.objects.filter(workspace=actor.workspace_id).exclude(pk=connector_id)
+    return frozenset[str]().union(*(masking.fields_for(actor, pk) for pk in others.values_list("pk", flat=True)))
+
+
 def _sensitivity_of(actor: Actor, version_ids: Collection[UUID]) -> int | None:
     """A version that is not there would limit no reader, so it is refused."""
     versions = SourceVersion.objects.filter(workspace_id=actor.workspace_id, pk__in=version_ids)
@@ -107,7 +115,8 @@ def _renew_terms(source: Source, terms: dict[str, Any]) -> None:
     if terms["sensitivity"] is not None and terms["sensitivity"] > source.effective_sensitivity:
         renewed["sensitivity"] = terms["sensitivity"]
     if "readers" in terms:
-        by_hand = source.version > 1 and not source.inherits_readers and EVERYONE not in source.readers
+        is_edited = not {"inherits_readers", "readers"}.isdisjoint(source.edited)
+        by_hand = is_edited and not source.inherits_readers and EVERYONE not in source.readers
         readers = [key for key in terms["readers"] if not by_hand or key in source.readers]
         renewed |= {"inherits_readers": False, "readers": readers}
     if renewed:

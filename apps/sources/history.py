@@ -1,4 +1,4 @@
-"""What the ledger knows of a source: its health, and who has read it."""
+"""What has happened to a source: its health, and who has read it."""
 
 import json
 from datetime import datetime
@@ -12,7 +12,7 @@ from apps.core import sql
 from apps.core.actor import OPERATOR, SYSTEM, Actor
 from apps.identity.models import Principal
 from apps.ledger.models import Event
-from apps.sources.models import Source
+from apps.sources.models import Ailment, Source
 
 READ = "call.succeeded"
 IN_A_BATCH = {
@@ -52,8 +52,7 @@ def last_read(source_ids: list[UUID]) -> dict[UUID, datetime]:
 def events(actor: Actor, source: Source, which: str, before: datetime | None, limit: int) -> list[SourceEvent]:
     """Newest first. `which` is `health`, `access` or `all`. A mere reader is shown no access but their own."""
     keeps, me = source.is_kept_by(actor), actor.principal.id
-    own = Q(subject_id=source.pk) & (Q() if keeps else Q(type__in=OF_HEALTH))
-    health = own | Q(subject_id=source.connector_id, type__in=IN_A_BATCH, payload__contains=str(source.pk))
+    health = Q(subject_id=source.pk) & (Q() if keeps else Q(type__in=OF_HEALTH))
     versions = list(source.versions.values_list("pk", flat=True))
     access = Q(call_id__isnull=False, type=READ, source_versions__overlap=versions)
     access &= Q() if keeps else Q(principal_id=me) | Q(acted_for_id=me)
@@ -68,7 +67,7 @@ def events(actor: Actor, source: Source, which: str, before: datetime | None, li
         Principal.objects.filter(pk__in=[*filter(None, mentioned)]).values_list("pk", "name")
     )
     names |= {party.id: party.name for party in (SYSTEM, OPERATOR)}
-    return [
+    told = [
         SourceEvent(
             at=event.at,
             type=event.type,
@@ -79,11 +78,30 @@ def events(actor: Actor, source: Source, which: str, before: datetime | None, li
         )
         for event in found
     ]
+    told += [
+        SourceEvent(at=at, type=type_, what=f"{IN_A_BATCH[type_]}.", by=None, acted_for=None, call_id=None)
+        for at, type_ in (_in_batches(source) if which != "access" else ())
+        if before is None or at < before
+    ]
+    return sorted(told, key=lambda event: event.at, reverse=True)[:limit]
+
+
+def _in_batches(source: Source) -> set[tuple[datetime, str]]:
+    """The ledger has these by the thousand sources, with no index, so they are told from the source's own rows."""
+    versions = list(source.versions.values_list("observed_at", "valid_until", "purged_at"))
+    began = {observed for observed, _, _ in versions}
+    turns = Ailment.objects.filter(pk=source.pk).values_list("turns", flat=True).first() or []
+    return {
+        *((observed, "sources.published") for observed in began),
+        *((ended, "sources.removed") for _, ended, _ in versions if ended and ended not in began),
+        *((purged, "sources.purged") for _, _, purged in versions if purged),
+        *((datetime.fromisoformat(at), f"sources.{staleness}") for at, staleness in turns),
+    }
 
 
 def _what(event: Event) -> str:
     if event.type == READ:
         return f"It was read through {event.tool}."
-    said = (IN_A_BATCH | OF_HEALTH).get(event.type) or f"It was {event.type.rpartition('.')[2].replace('_', ' ')}"
+    said = OF_HEALTH.get(event.type) or f"It was {event.type.rpartition('.')[2].replace('_', ' ')}"
     problem = json.loads(event.payload or "{}").get("problem", "") if event.type in OF_HEALTH else ""
     return f"{said}. {problem}".strip()

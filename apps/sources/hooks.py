@@ -11,12 +11,14 @@ from apps.core.actor import STAFF
 from apps.core.concerns import Concern
 from apps.identity.models import Principal
 from apps.ledger.recording import PHRASES
-from apps.sources import listing, reporting, watching
+from apps.sources import artifacts, closures, listing, masking, reporting, watching
 from apps.sources.models import Ruling, Source, SourceRule
-from apps.sources.restrictions import RESTRICTED
+from apps.sources.models.source import CLOSED, RESTRICTED
 
 PHRASES |= {
     "source.restricted": "restricted {name}, like the file that it came from",
+    "source.closed": "closed {name} until someone chooses its readers",
+    "source.reopened": "reopened {name}, which a rule now restricts",
     "source.failed": "could not read {name}",
     "source.recovered": "can read {name} again",
     "sources.published": "took in documents from {name}",
@@ -27,11 +29,16 @@ PHRASES |= {
     "sources.purged": "erased old text of {name} at the end of its retention",
 }
 
+masking.field_finders.append(artifacts.masked_fields)
+
 
 @concerns.finders.append
 def find_out_of_search(workspace_id: UUID) -> Iterator[Concern]:
     present = Source.objects.filter(workspace_id=workspace_id, removed_at=None)
-    for source in present.filter(inherits_readers=False, readers=[])[:5]:
+    if count := present.filter(CLOSED).count():
+        closed = f"{count:,} {'source is' if count == 1 else 'sources are'} closed until someone chooses readers"
+        yield Concern(closures.PAGE, f"{closed}, since restricted content may have moved there.")
+    for source in present.filter(inherits_readers=False, readers=[], closure__isnull=True)[:5]:
         yield Concern(source, f"The source {source} has no readers. {source.description}".strip())
     for source in present.exclude(problem="").exclude(current=None)[:5]:
         yield Concern(source, f"The source {source} can no longer be read, so it is not searched. {source.problem}")

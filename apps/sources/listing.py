@@ -14,6 +14,7 @@ from apps.identity.models import Principal
 from apps.sources import freshness
 from apps.sources.cautions import OUT_OF_DATE
 from apps.sources.models import Source
+from apps.sources.models.source import CLOSED
 
 FAILING = Q(problem__gt="") | Q(permission=Permission.DENIED)
 WATCHED = Q(removed_at=None, quarantined_at=None, connector__enabled=True) & ~Q(kind=SourceKind.QUERY_RESULT)
@@ -64,6 +65,7 @@ FILTERS = {
     "health": lambda word: Exact(health(), word),
     "domain": lambda name: Exact(Lower(Source.term("domain")), Lower(Value(name))),
     "trust": lambda word: Exact(Source.term("trust"), word),
+    "closed": lambda wanted: CLOSED & Q(removed_at=None) if wanted else ~CLOSED,
     "ownerless": lambda wanted: ownerless() if wanted else ~ownerless(),
 }
 

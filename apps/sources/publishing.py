@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 from uuid import UUID, uuid4
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.connectors.kinds import Document, Listed, Permission, Place
@@ -56,6 +57,8 @@ class Reading:
     """Of something generated: the versions that it came from. Only those who may read them all can read it."""
     terms: dict[str, object] = field(default_factory=dict)
     """Fields for the source, if it is new."""
+    is_changed: bool = False
+    """It makes a new version even if its text is as it was."""
 
 
 @dataclass
@@ -72,7 +75,7 @@ def publish(
     *,
     sync_id: UUID | None = None,
     call_id: UUID | None = None,
-    vanished: Collection[str] = (),
+    vanished: Q | None = None,
     actor: Actor | None = None,
 ) -> Published:
     """An item that could not be read keeps its versions, but is not searched until it can be read again."""
@@ -80,7 +83,7 @@ def publish(
     actor, now = actor or Actor.system(connector.workspace_id), timezone.now()
     published, blank_version = Published(_sources_of(connector, readings)), SourceVersion(observed_at=now)
     known = [source for source in published.sources if not source._state.adding]
-    versions, replaced = [], []
+    versions, replaced, returned = [], [], []
     for source, reading in zip(published.sources, readings, strict=True):
         _observe(actor, source, reading, now)
         if reading.document is None:
@@ -88,8 +91,11 @@ def publish(
         version = _next_version(source, reading.document, blank_version)
         version.sync_id, version.call_id, version.drawn_from = sync_id, call_id, list(reading.drawn_from)
         present = None if source.removed_at else source.current
-        if present and _content(present) == _content(version):
+        is_same = source.current and _content(source.current) == _content(version) and not reading.is_changed
+        if is_same and present:
             continue
+        if is_same and source.marker:  # a synced file that was only away for a while
+            returned.append(Q(source=source.pk, removed_at=source.removed_at))
         replaced += [present] if present else []
         source.current, source.removed_at = version, None
         versions.append(version)
@@ -100,10 +106,12 @@ def publish(
         # Only what is observed is written over, so what staff set survives.
         observed = sorted(Source.observed_fields)
         Source.objects.bulk_create(known, update_conflicts=True, unique_fields=["id"], update_fields=observed)
+    if returned:
+        SourceVersion.objects.filter(Q(*returned, _connector=Q.OR)).update(removed_at=None)
     if versions:
         SourceVersion.objects.filter(pk__in=[version.pk for version in replaced]).update(valid_until=now)
         sql.copy_rows(versions)
-        restrictions.follow_content(connector, [version.source for version in versions], vanished)
+        restrictions.follow_content(connector, versions, vanished)
         for subscriber in subscribers:
             subscriber.replace(connector, [version.source_id for version in replaced], versions)
         _record(actor, connector, "sources.published", [version.source_id for version in versions], versions)
@@ -118,6 +126,7 @@ def withdraw(connector: Connector, external_ids: Collection[str], actor: Actor |
     if ids:
         Source.objects.filter(pk__in=ids).update(removed_at=now, marker="", problem="")
         SourceVersion.objects.filter(source__in=ids, valid_until=None).update(valid_until=now)
+        SourceVersion.objects.filter(source__in=ids, removed_at=None).update(removed_at=now)
         for subscriber in subscribers:
             subscriber.replace(connector, ids, [])
         _record(actor or Actor.system(connector.workspace_id), connector, "sources.removed", ids, [])

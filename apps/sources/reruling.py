@@ -7,7 +7,7 @@ from django.db import transaction
 
 from apps.connectors.models import Connector
 from apps.core import sql
-from apps.sources import publishing
+from apps.sources import closures, publishing
 from apps.sources.models import Ruling
 from apps.sources.rules import Rulebook
 
@@ -38,6 +38,7 @@ def reapply(connector: Connector) -> None:
     # Whether a source that no sync lists has an SLA decides its profile, which only a write renews.
     connector.sources.filter(marker="", profile__isnull=False, ruling__isnull=False).update(profile=None)
     Ruling.objects.filter(connector=connector).exclude(pk__in=list(filter(None, in_use))).delete()
+    closures.reopen_covered(connector)
 
 
 def _move(source_ids: list[UUID], ruling_id: int | None) -> None:

@@ -1,82 +1,160 @@
-"""Readers, sensitivity and a quarantine follow a source's content, so that renaming a file opens nothing."""
+"""Limits follow a source's content to the copies and new names that it gets. Nothing here ever widens one."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
-from django.db.models import F, Q
-from django.utils import timezone
+from django.db.models import F, Q, QuerySet
 
+from apps.connectors.checks import STALE_AFTER_SYNCS
+from apps.connectors.kinds import SourceKind
 from apps.connectors.models import Connector
-from apps.core.actor import EVERYONE, Actor
+from apps.core.actor import Actor
 from apps.ledger.recording import Entry
-from apps.sources.models import Source
+from apps.sources import closures
+from apps.sources.closures import Access
+from apps.sources.models import CitationPolicy, Source, SourceVersion, Trust
+from apps.sources.models.source import CAUTIONED, MARKED, QUARANTINED
 
-RESTRICTED = Q(inherits_readers=False) | Q(sensitivity__isnull=False)
-QUARANTINED = Q(quarantined_at__isnull=False)
-CLOSED = "Closed until someone chooses its readers, because it may be {}, which is restricted, under a new name."
+_ACCESS = ("ruling_id", "inherits_readers", "readers", "sensitivity", "closure")
 
-
-def first_restricted(connector: Connector, pages: Iterable[Collection[str]]) -> list[str]:
-    """All that `follow_content` needs to know of the items that a sync did not find."""
-    restricted = connector.sources.filter(RESTRICTED, current__isnull=False).values_list("external_id", flat=True)
-    return next(filter(None, (list(restricted.filter(external_id__in=page)[:1]) for page in pages)), [])
+on_poisoned: list[Callable[[Source, Source], None]] = []
+"""Each is given a source that has taken on a quarantined one's text, and that one, in the publisher's transaction."""
 
 
-def follow_content(connector: Connector, arrived: Sequence[Source], vanished: Collection[str]) -> None:
-    """For sources that have a new version, in its transaction. `vanished` are items that the sync did not find.
-
-    Only what was set on a source itself follows. What a rule sets belongs to the path, and stays there.
-    """
+def follow_content(connector: Connector, versions: Sequence[SourceVersion], vanished: Q | None) -> None:
+    """In the transaction that wrote the versions. `vanished` picks the sources that their sync did not find."""
     if connector.kind.built_in:
         return  # whatever generates an artifact names its readers
-    versions = {source: source.current for source in arrived if source.current}
-    hashes = [version.content_hash for version in versions.values()]
-    marked = connector.sources.filter(RESTRICTED | QUARANTINED, current__isnull=False)
-    if not marked.exists():
+    sources = connector.sources.filter(current__isnull=False).exclude(kind=SourceKind.QUERY_RESULT).order_by()
+    origins = sources.filter(MARKED | (vanished & Q(ruling__isnull=False)) if vanished else MARKED)
+    if not origins.exists():
         return
-    # The strictest twin is the last, and counts.
-    alike = marked.filter(current__content_hash__in=hashes).annotate(content=F("current__content_hash"))
-    alike = alike.order_by("-inherits_readers", F("sensitivity").asc(nulls_first=True))
-    twins = {source.content: source for source in alike.filter(RESTRICTED)}
-    poisoned = {source.content: source for source in alike.filter(QUARANTINED)}
-    lost = marked.filter(RESTRICTED, external_id__in=vanished).first()
-    known = connector.sources.filter(current__content_hash__in=hashes).exclude(pk__in=[source.pk for source in arrived])
-    open_already = set(known.values_list("current__content_hash", flat=True)) if lost else set()
-    for source, version in versions.items():
-        is_new, twin = version.number == 1, twins.get(version.content_hash)
-        if version.content_hash in poisoned and not source.quarantined_at:
-            _quarantine(source, poisoned[version.content_hash])
-        if not source.inherits_readers or source.sensitivity is not None:
-            continue
-        if twin and is_new:
-            _restrict(source, twin, twin.inherits_readers, twin.readers, twin.description)
-        elif origin := twin or (lost if is_new and version.content_hash not in open_already else None):
-            _restrict(source, origin, False, [], CLOSED.format(origin.external_id[-150:]))
+    lineage, closed = _Lineage(sources, origins, versions, vanished), []
+    for source in lineage.arrived:
+        kin = lineage.twins(source) + lineage.lookalikes(source)
+        if not source.quarantined_at and (poisoned := next((it for it in kin if it.quarantined_at), None)):
+            for quarantine in on_poisoned:
+                quarantine(source, poisoned)
+        _carry_cautions(source, kin)
+        if _restrict(source, lineage):
+            closed.append(source)
+    closures.announce(connector, closed)
 
 
-def _restrict(source: Source, origin: Source, inherits_readers: bool, readers: list[str], description: str) -> None:
-    # A source's own terms come before its rules', so they must not undercut those of its new place.
-    level, by_rule = origin.sensitivity, source.ruling.sensitivity if source.ruling else None
-    sensitivity = level if level is None or by_rule is None else max(level, by_rule)
-    if not inherits_readers and (place := source.ruling) and place != origin.ruling and not place.inherits_readers:
-        readers = _common(readers, place.readers)
-    terms = {"inherits_readers": inherits_readers, "readers": readers, "sensitivity": sensitivity}
-    details = {"like": origin.external_id, "closed": not (inherits_readers or readers)}
-    _change(source, terms | {"description": description}, "source.restricted", details)
+class _Lineage:
+    """Where the content of a batch may have come from."""
+
+    def __init__(
+        self,
+        sources: QuerySet[Source],
+        origins: QuerySet[Source],
+        versions: Sequence[SourceVersion],
+        vanished: Q | None,
+    ) -> None:
+        hashes, sync_id = {version.content_hash for version in versions}, versions[0].sync_id
+        # A copy may have come in an earlier batch of the sync than its original.
+        of_sync = Q(current__sync_id=sync_id) if sync_id else Q(current__in=versions)
+        alike = list(_loaded(sources.filter(removed_at=None, current__content_hash__in=hashes), is_fresh=of_sync))
+        self.arrived = [source for source in alike if source.is_fresh]
+        self._known = {source.content for source in alike if not source.is_fresh}
+        self._holders = defaultdict(list)
+        for origin in _loaded(origins).annotate(held=F("versions__content_hash")).filter(held__in=hashes):
+            self._holders[origin.held].append(origin)
+        self.lost: list[Source] = []
+        self._phrases: dict[Source, set[int]] = {}
+        if vanished and any(map(self.is_unexplained, self.arrived)):
+            moved = sources.filter(of_sync).values("current__content_hash")
+            lost = origins.filter(vanished, removed_at=None).exclude(current__content_hash__in=moved)
+            self.lost = list(_loaded(lost).distinct(*_ACCESS))
+            self._phrases = {origin: _phrases(origin) for origin in _loaded(lost.filter(QUARANTINED | CAUTIONED))}
+
+    def twins(self, source: Any) -> list[Source]:
+        """Those that have or had its text. What they only had counts for nothing if it is in use, as a form is."""
+        return [
+            origin
+            for origin in self._holders[source.content]
+            if origin != source
+            and (
+                origin.quarantined_at
+                or source.content not in self._known
+                or (origin.content == source.content and not origin.removed_at)
+            )
+        ]
+
+    def is_unexplained(self, source: Any) -> bool:
+        """Whether it could be an edited form of anything. Nothing is moved over a table."""
+        can_arrive = source.number == 1 or source.kind != SourceKind.TABLE
+        return can_arrive and source.content not in self._known and not self.twins(source)
+
+    def lookalikes(self, source: Source) -> list[Source]:
+        """The lost sources of which it has at least half."""
+        own = _phrases(source) if self._phrases and self.is_unexplained(source) else set()
+        return [origin for origin, theirs in self._phrases.items() if len(own & theirs) * 2 >= len(theirs) > 0]
 
 
-def _common(ours: list[str], theirs: list[str]) -> list[str]:
-    if EVERYONE in ours or EVERYONE in theirs:
-        return theirs if EVERYONE in ours else ours
-    return [key for key in ours if key in theirs]
+def _loaded(sources: QuerySet[Source], **more: Q) -> QuerySet[Any]:
+    named = {"content": F("current__content_hash"), "number": F("current__number")}
+    return sources.select_related("ruling").annotate(**named, **more)
 
 
-def _quarantine(source: Source, origin: Source) -> None:
-    fields = {"quarantined_at": timezone.now(), "quarantine_reason": origin.quarantine_reason}
-    _change(source, fields, "source.quarantine_followed", {"like": origin.external_id})
+def _phrases(source: Source) -> set[int]:
+    text = Source.objects.values_list("current__text", flat=True).get(pk=source.pk) or ""
+    words = re.findall(r"\w+", text.casefold())
+    return set(map(hash, zip(words, words[1:], words[2:], strict=False) if len(words) > 2 else words))
 
 
-def _change(source: Source, fields: Mapping[str, object], event: str, details: Mapping[str, object]) -> None:
-    Source.objects.filter(pk=source.pk).update(**fields, version=F("version") + 1)
-    vars(source).update(fields, version=source.version + 1)
-    payload = {"name": source.external_id, **details}
-    Entry(Actor.system(source.workspace_id), event, payload, source.pk, source.connector_id).record()
+def _restrict(source: Any, lineage: _Lineage) -> bool:
+    """Returns whether it closed the source."""
+    is_new, twins = source.number == 1, lineage.twins(source)
+    if is_new and not source.inherits_readers and not source.closure:
+        return False  # someone chose its readers before it came
+    origins, place = lineage.lost if lineage.is_unexplained(source) else twins, Access.of_place(source)
+    stricter = [origin for origin in origins if not place.is_within(Access.owed_to(origin))]
+    if not stricter:
+        return False
+    if is_new and twins and not source.closure and not any(origin.closure for origin in stricter):
+        _change(source, dict(_own_limits(source, stricter)), stricter[0])
+    limit = Access.narrowest(map(Access.owed_to, stricter))
+    return not Access.of_place(source).is_within(limit) and closures.close(source, stricter[0], limit)
+
+
+def _own_limits(source: Source, twins: Sequence[Source]) -> Iterator[tuple[str, object]]:
+    """What was set on the twins themselves, where that is narrower than what the source has."""
+    place = Access.of_place(source)
+    own = (Access(place.readers if twin.inherits_readers else twin.readers, twin.sensitivity or 0) for twin in twins)
+    limit = Access.narrowest([place, *own])
+    if limit.sensitivity > place.sensitivity:
+        yield "sensitivity", limit.sensitivity
+    if limit.readers and set(limit.readers) != set(place.readers):
+        yield from {"inherits_readers": False, "readers": limit.readers}.items()
+
+
+def _carry_cautions(source: Any, kin: Sequence[Source]) -> None:
+    for origin in kin:
+        fields = {name: getattr(origin, name) for name in _stricter_cautions(source, origin)}
+        _change(source, fields, origin)
+
+
+def _stricter_cautions(source: Any, origin: Source) -> Iterator[str]:
+    warning = {"citation_policy": CitationPolicy.DO_NOT_CITE, "trust": Trust.UNVERIFIED, "strict_freshness": True}
+    yield from (name for name, value in warning.items() if getattr(origin, name) == value != source.effective(name))
+    if origin.limitations and not source.limitations:
+        yield "limitations"
+    sla = source.effective("freshness_sla") or source.connector.sync_every * STALE_AFTER_SYNCS
+    if origin.freshness_sla and (
+        origin.freshness_sla < sla or not (source.marker or source.effective("freshness_sla"))
+    ):
+        yield "freshness_sla"
+    kept_for = source.effective("retention")
+    # It would erase the earlier versions of a source that has some.
+    if origin.retention is not None and source.number == 1 and (kept_for is None or origin.retention < kept_for):
+        yield "retention"
+
+
+def _change(source: Source, fields: dict[str, object], origin: Source) -> None:
+    if fields:
+        source.overwrite(**fields)
+        told = {"name": source.external_id, "like": origin.external_id, "terms": sorted(fields)}
+        Entry(Actor.system(source.workspace_id), "source.restricted", told, source.pk, source.connector_id).record()

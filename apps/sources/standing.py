@@ -53,11 +53,13 @@ def state_of(actor: Actor, version: SourceVersion) -> State:
         return "quarantined"
     if version.purged_at:
         return "purged"
-    return "removed" if source.removed_at else "current" if source.current_id == version.pk else "superseded"
+    if version.removed_at or source.removed_at:
+        return "removed"
+    return "current" if source.current_id == version.pk else "superseded"
 
 
 def notice(version: SourceVersion, state: State) -> str | None:
-    removed_at = version.source.removed_at
+    removed_at = version.removed_at or version.source.removed_at
     removal = f"This source was removed on {removed_at:%Y-%m-%d}" if removed_at else ""
     if state == "purged":
         erasure = f"The text of this version was erased on {version.purged_at:%Y-%m-%d}, at the end of its retention."

@@ -7,10 +7,10 @@ from django.db.models import Count, QuerySet
 from pydantic import AwareDatetime, Field
 
 from apps.connectors.kinds import SourceKind
-from apps.core.actor import Actor, Capability, Sensitivity
+from apps.core.actor import MANAGERS, Actor, Capability, Sensitivity
 from apps.core.errors import NotFound
 from apps.core.registry import Evidence, Input, Output, tool
-from apps.sources import history, listing, masking, records, standing, texts
+from apps.sources import closures, history, listing, masking, records, standing, texts
 from apps.sources.citations import Citation
 from apps.sources.history import SourceEvent
 from apps.sources.listing import Health
@@ -38,6 +38,7 @@ class Listing(Paging):
     staleness: Staleness | None = None
     health: Health | None = Field(None, description="Removed sources are listed only if this asks for them.")
     ownerless: bool | None = None
+    closed: bool | None = Field(None, description="Whether it waits for someone to choose its readers.")
 
 
 class Sources(Output):
@@ -56,6 +57,24 @@ def source_list(actor: Actor, arguments: Listing) -> Sources:
 def source_stale(actor: Actor, arguments: Paging) -> Sources:
     """List the sources that have not been observed within their freshness SLA."""
     return _page(actor, _watched(actor, arguments).filter(listing.stale()), arguments)
+
+
+class ReopenRequest(Input):
+    connector: str = Field(max_length=100)
+    under: str = Field("", max_length=2000, description="How their paths begin. If empty, all of the connector's.")
+
+
+class Reopened(Output):
+    reopened: int
+    proposed: int = Field(description="How many wait for another admin, since they would open to you.")
+
+
+@tool(Capability.ADMIN, roles=MANAGERS, people_only=True)
+def source_reopen(actor: Actor, arguments: ReopenRequest) -> Reopened:
+    """Give sources that were closed when restricted content moved the readers of the place that they are in."""
+    sources = Source.objects.filter(connector__name=arguments.connector, external_id__startswith=arguments.under)
+    reopened, proposed = closures.reopen(actor, sources)
+    return Reopened(reopened=reopened, proposed=proposed)
 
 
 class HealthQuestion(Paging):

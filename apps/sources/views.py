@@ -1,24 +1,22 @@
 """The page that a citation opens, a source's record for those who are not staff, and the health of sources."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.core.exceptions import BadRequest, PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.views.decorators.http import require_safe
 
 from apps.core.actor import STAFF, Actor
-from apps.core.errors import CortexError, Denied, Invalid, NotFound
+from apps.core.errors import CortexError, NotFound
 from apps.gate import calling
 from apps.sources import panels, records, standing, texts
 from apps.sources.models import Source, SourceVersion
 from apps.sources.tools import LONGEST_READ, HealthAnswer, SourceDetails, SourceEvents, SourceText
 from apps.web import members, navigation
 from apps.web.pages import page
+from apps.web.refusals import as_page_errors
 
 PAGE_LENGTH = 20_000
 LEAD_IN = 2_000
@@ -34,7 +32,7 @@ def version(request: HttpRequest, pk: UUID) -> HttpResponse:
     length = min(max(PAGE_LENGTH, end - first if first <= start < first + PAGE_LENGTH else 0), LONGEST_READ)
     shown = None
     try:
-        with _refusals():
+        with as_page_errors():
             try:
                 read = calling.read(actor, "source_read", {"version_id": str(pk), "start": first, "length": length})
                 shown = SourceText.model_validate(read)
@@ -77,7 +75,7 @@ def _sheet(actor: Actor, cited: SourceVersion, shown: SourceText, start: int, en
 @require_safe
 def source(request: HttpRequest, pk: UUID) -> HttpResponse:
     actor, which = members.enter_workspace_of(request, Source, pk), {"source_id": str(pk)}
-    with _refusals():
+    with as_page_errors():
         record = SourceDetails.model_validate(calling.read(actor, "source_get", which))
         events = SourceEvents.model_validate(calling.read(actor, "source_events", which | {"limit": 20})).events
     context = {"record": record, "versions": record.versions, "events": events, "is_staff": actor.has_role(STAFF)}
@@ -88,25 +86,13 @@ def source(request: HttpRequest, pk: UUID) -> HttpResponse:
 def health(request: HttpRequest) -> HttpResponse:
     actor = members.actor_of(request)
     asked = {"trouble": request.GET.get("trouble", "failing"), "after": request.GET.get("after", "")}
-    with _refusals():
+    with as_page_errors():
         found = HealthAnswer.model_validate(calling.read(actor, "source_health", asked))
         if "trouble" not in request.GET and not found.failing and (found.stale or found.ownerless):
             asked["trouble"] = "stale" if found.stale else "ownerless"
             found = HealthAnswer.model_validate(calling.read(actor, "source_health", asked))
     counts = {trouble: getattr(found, trouble) for trouble in ("failing", "stale", "ownerless")}
     return page(request, "sources/health.html", "Source health", found=found, counts=counts, trouble=asked["trouble"])
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except NotFound:
-        raise Http404 from None
-    except Denied as refusal:
-        raise PermissionDenied(refusal.detail) from None
-    except Invalid as refusal:
-        raise BadRequest(refusal.detail) from None
 
 
 def _offset(request: HttpRequest, name: str) -> int | None:

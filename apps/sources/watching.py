@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import BooleanField, Case, ExpressionWrapper, F, TextField, Value, When
 from django.db.models.functions import Coalesce
+from django.utils import timezone
 
 from apps.connectors.models import Connector
 from apps.core import sql
@@ -19,6 +20,7 @@ from apps.sources import freshness, listing
 from apps.sources.models import Ailment, Source, Staleness
 
 BATCH = 1000
+MOST_TURNS = 20
 PAGE = "/sources/health/"
 
 
@@ -41,22 +43,25 @@ def _changed(workspace_id: UUID) -> Any:
         now_failing=ExpressionWrapper(listing.FAILING, BooleanField()),
         was_stale=Coalesce("ailment__staleness", Value(""), output_field=TextField()),
         was_failing=Coalesce("ailment__is_failing", False),
+        turns=F("ailment__turns"),
         keeper=Source.term("owner"),
     )
-    columns = ("pk", "connector_id", "keeper", "now_stale", "now_failing", "was_stale", "was_failing")
+    columns = ("pk", "connector_id", "keeper", "turns", "now_stale", "now_failing", "was_stale", "was_failing")
     changed = sources.exclude(now_stale=F("was_stale"), now_failing=F("was_failing"))
     return changed.order_by().values_list(*columns, named=True)
 
 
 def _note(workspace_id: UUID, rows: list[Any]) -> None:
     """A failure is an event already, from the sync that met it."""
-    Ailment.objects.filter(pk__in=[row.pk for row in rows]).delete()
-    ailing = [row for row in rows if row.now_stale or row.now_failing]
-    sql.copy_rows([Ailment(source_id=row.pk, staleness=row.now_stale, is_failing=row.now_failing) for row in ailing])
-    turned = defaultdict(list)
+    turned, ailments, now = defaultdict(list), [], timezone.now().isoformat()
     for row in rows:
+        turns, staleness = row.turns or [], row.now_stale or Staleness.FRESH
         if row.now_stale != row.was_stale:
-            turned[row.connector_id, row.now_stale or Staleness.FRESH].append(row.pk)
+            turned[row.connector_id, staleness].append(row.pk)
+            turns = [*turns, [now, staleness]][-MOST_TURNS:]
+        ailments.append(Ailment(source_id=row.pk, staleness=row.now_stale, is_failing=row.now_failing, turns=turns))
+    Ailment.objects.filter(pk__in=[row.pk for row in rows]).delete()
+    sql.copy_rows(ailments)
     names = dict(Connector.objects.filter(workspace=workspace_id).values_list("pk", "name"))
     for (connector_id, staleness), source_ids in turned.items():
         told = {"name": names[connector_id], "count": len(source_ids), "sources": source_ids}

@@ -47,7 +47,7 @@ def link_column(field: str, label: str = "") -> Callable[[Any], str | None]:
 class ScopedAdmin(ModelAdmin):
     """Read-only. A page can add a `panel` template below its fields, and buttons that post to `do_NAME`."""
 
-    actions = None
+    actions: Any = None
     list_per_page = 50
     show_facets = admin.ShowFacets.NEVER
     change_form_template = "web/record.html"

@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from apps.connectors.models import Connector
 from apps.sources.models import Source
 from tests.support.company import code
 
@@ -59,3 +63,12 @@ def test_nothing_outside_the_folder_or_removed_from_it_is_reached(docs):
     for path in ("../outside.md", str(outside), "link.md", "up/outside.md", "team/../../outside.md", "a.md"):
         assert code(docs.call("bot", "docs_read", path=path)) == "not_found"
     assert code(docs.call("bot", "docs_read", path="a\x00")) == "invalid"
+
+
+def test_to_list_a_file_is_not_to_read_it_and_an_expired_one_warns(docs):
+    docs.all(Connector).update(synced_at=timezone.now() - timedelta(days=30))
+    assert "has expired" in answer(docs, "analyst", "docs_list")["files"][0]["warnings"][0]
+    [event] = docs.events(type="call.succeeded", tool="docs_list")
+    assert event.source_versions is None
+    assert docs.rest("auditor", "GET", f"events/{event.pk}/").json()["payload"]["result"] == "[withheld]"
+    assert "pay.md" not in event.payload

@@ -82,7 +82,7 @@ def test_a_bad_file_fails_alone_with_its_reason(acme, tmp_path, monkeypatch):
     sync = acme.add_files(FILES | {"empty.md": " \n", "big.txt": "x" * 6000, "program.txt": bytes(range(256)) * 8})
 
     reasons = {item["external_id"]: item["reason"] for item in sync.failed}
-    expected = {"link.md": "outside", "loop.md": "cannot be read", "pipe.md": "ordinary", "caf\ufffd.md": "UTF-8"}
+    expected = {"pipe.md": "ordinary", "caf\ufffd.md": "UTF-8"}
     expected |= {"empty.md": "empty", "big.txt": "limit", "program.txt": "not text"}
     assert reasons.keys() == expected.keys()
     assert all(word in reasons[name] for name, word in expected.items())

@@ -1,5 +1,7 @@
 """Removals, failures and crashes."""
 
+import errno
+import os
 import subprocess
 import sys
 
@@ -169,7 +171,7 @@ def test_a_file_that_the_system_refuses_is_closed_until_it_can_be_read(acme, fol
         raise PermissionError(13, "Permission denied")
 
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "_open_without_links", refuse)
+        patch.setattr(driver, "_open", refuse)
         acme.sync()
     assert acme.get(Source, pk=figs.pk).permission == "denied"
     assert code(acme.call("intern", "source_read", version_id=str(figs.current_id))) == "not_found"
@@ -177,10 +179,29 @@ def test_a_file_that_the_system_refuses_is_closed_until_it_can_be_read(acme, fol
     assert acme.get(Source, pk=figs.pk).permission == "allowed"
 
 
-def test_a_link_within_the_folder_is_read(acme, folder):
+def test_a_link_within_the_folder_is_skipped_since_it_would_escape_the_rules(acme, folder):
     (folder / "more").mkdir()
     (folder / "more/link.txt").symlink_to("../figs.txt")
-    assert acme.sync().added == 1
+    sync = acme.sync()
+    assert (sync.added, sync.skip_reasons[0]["example"]) == (0, "more/link.txt")
+
+
+def test_a_subfolder_that_cannot_be_listed_fails_alone_and_keeps_its_sources(acme, folder, monkeypatch):
+    acme.add_files({"locked/dates.txt": "We sell dates."})
+    scandir = os.scandir
+
+    def refusing(path):  # permissions would not stop a test that runs as root
+        if str(path).endswith(("locked/", *also_refused)):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return scandir(path)
+
+    also_refused = []
+    monkeypatch.setattr(os, "scandir", refusing)
+    sync = acme.add_files({"plums.txt": "We sell plums."})
+    assert (sync.status, sync.added, sync.removed) == ("succeeded", 1, 0)
+    assert sync.failed == [{"external_id": "locked/", "reason": "The folder cannot be listed: Permission denied."}]
+    also_refused.append("docs/")
+    assert acme.sync().status == "failed"
 
 
 def test_a_killed_sync_resumes_and_a_file_that_kills_the_worker_fails_alone(acme, monkeypatch):

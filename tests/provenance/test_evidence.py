@@ -11,6 +11,7 @@ from apps.core.actor import Capability
 from apps.core.registry import BUILTINS, Builtin, Evidence, Input, Output
 from apps.gate import evidence
 from apps.gate.models import Call
+from apps.notices.models import Notice
 from apps.provenance.quarantine import impose
 from apps.sources.models import Source, SourceVersion
 from tests.support.company import code
@@ -37,7 +38,7 @@ def test_a_quarantine_lapses_the_calls_that_relied_on_the_source_and_no_others(o
     named = ask_naming(office, version_of(office, "refunds.md"), who="analyst").json()
     read(office, "analyst", "leave.md")
 
-    assert quarantine(office, "refunds.md").json() == {"lapsed": 3}
+    assert quarantine(office, "refunds.md").json() == {"lapsed": 3, "copies": 0}
 
     assert [office.work(held)["status"] for held in (before_reading, pending, approved)] == ["held", "lapsed", "lapsed"]
     assert "quarantined" in office.state(named, "analyst")["detail"]
@@ -163,7 +164,7 @@ def test_a_long_list_is_cut_with_what_has_changed_first_and_all_of_it_still_coun
     shown = exhibits_of(office, held)
 
     assert (states(shown), shown["not_listed"]) == ([("docs: refunds.md, version 1", False, "changed")], 2)
-    assert quarantine(office, "leave.md").json() == {"lapsed": 1}
+    assert quarantine(office, "leave.md").json() == {"lapsed": 1, "copies": 0}
 
 
 def test_named_evidence_must_be_readable_and_stays_with_repeats_and_edits(office):
@@ -204,3 +205,43 @@ def test_a_built_in_write_follows_its_sources_too(office, monkeypatch):
     assert office.state(first)["result"] is None
     assert code(office.call("bot", "excerpt", key="once")) == "denied"
     assert office.call("bot", "excerpt").status_code == 202
+
+
+def test_strict_freshness_binds_named_evidence_and_approvers_see_what_is_stale(office, upstream):
+    version = version_of(office, "refunds.md")
+    held = ask_naming(office, version).json()
+    office.all(Source).update(freshness_sla=timedelta(microseconds=1))
+    assert exhibits_of(office, held)["items"][0]["state"] == "stale"
+    office.decide("lead", held)
+
+    office.all(Source).update(strict_freshness=True)
+
+    assert code(ask_naming(office, version, order="B")) == "stale_evidence"
+    assert (office.work(held)["status"], upstream.calls) == ("lapsed", [])
+
+
+def test_a_quarantine_takes_the_copies_that_exist_unless_told_not_to(office):
+    office.add_files({"copy.md": "Refunds take a week.", "twin.md": "Leave is thirty days."})
+    read(office, "bot", "copy.md")
+    office.hold()
+    assert "copy.md" in office.browser("steward").get(f"/sources/{source_of(office, 'refunds.md').pk}/quarantine/").text
+    assert quarantine(office, "refunds.md").json() == {"lapsed": 1, "copies": 1}
+    alone = {"source_id": str(source_of(office, "leave.md").pk), "reason": "Wrong", "with_copies": False}
+    assert office.call("steward", "source_quarantine", **alone).json()["copies"] == 0
+
+
+@pytest.mark.parametrize("original", [None, "Refunds are under review."])
+def test_a_sync_that_finds_quarantined_text_elsewhere_lapses_calls_and_tells_the_owner(office, original):
+    office.all(Source).update(owner=office.actor("lead").principal.id)
+    read(office, "bot", "leave.md")
+    held = office.hold()
+    quarantine(office, "refunds.md")
+    (office.folder / "docs/refunds.md").unlink()
+    if original:
+        office.add_files({"refunds.md": original})
+
+    office.add_files({"leave.md": "Refunds take a week." + ("" if original else "\nAsk us."), "new.md": "Hello all."})
+
+    assert [source_of(office, name).status for name in ("leave.md", "new.md")] == ["quarantined", "current"]
+    assert office.state(held)["status"] == "lapsed"
+    assert office.all(Notice).filter(path__contains=str(source_of(office, "leave.md").pk)).exists()

@@ -24,7 +24,7 @@ class Catalog(BaseHTTPRequestHandler):
         if has_room := len(server.events) < server.room:
             server.events.append(event)
         server.authorization = self.headers["Authorization"]
-        self.send_response(201 if has_room else 503)
+        self.send_response(201 if has_room else server.refusal)
         self.end_headers()
 
     def log_message(self, *arguments):
@@ -35,6 +35,7 @@ class Catalog(BaseHTTPRequestHandler):
 def catalog():
     with ThreadingHTTPServer(("127.0.0.1", 0), Catalog) as server:
         server.events, server.room, server.url = [], 1000, f"http://127.0.0.1:{server.server_port}/api/v1/lineage"
+        server.refusal = 503
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -136,3 +137,17 @@ def test_events_and_their_facets_fit_the_published_schemas(office):
     assert len(checked) == 7
     assert events[-1]["eventType"] == "FAIL"
     assert "SECRET" not in str(events)
+
+
+@pytest.mark.parametrize(("refusal", "skipped"), [(422, 1), (401, 0)])
+def test_a_run_that_is_always_refused_is_left_out_unless_every_run_would_be(office, catalog, refusal, skipped):
+    office.apply(lineage_destinations=[{"name": "catalog", "url": catalog.url}])
+    catalog.room, catalog.refusal = 0, refusal
+    for _ in range(delivering.MOST_REFUSALS):
+        office.all(Destination).update(retry_at=None)
+        deliver(office)
+    catalog.room = 1000
+    office.all(Destination).update(retry_at=None)
+    deliver(office)
+    assert len(office.events(type="lineage.skipped")) == skipped
+    assert catalog.events == fetch(office)["events"][2 * skipped :]

@@ -66,3 +66,20 @@ def test_the_built_in_connector_syncs_itself_keeps_its_name_and_survives_an_expo
 
     assert (acme.get(Sync).status, acme.found("intern", "margins")) == ("succeeded", ["report"])
     assert acme.apply(**exporting.export(acme.workspace)).updated == []
+
+
+def test_a_quarantine_is_not_taken_for_an_edit_by_hand(acme):
+    source_id = str(keep(acme, readers=["user:lead"]).source_id)
+    acme.call("steward", "source_quarantine", source_id=source_id, reason="Wrong").raise_for_status()
+    acme.call("steward", "source_release", source_id=source_id).raise_for_status()
+    assert readers_of(acme, keep(acme, readers=["user:intern", "user:lead"])) == ["intern", "lead"]
+    assert not acme.all(Source).filter(Source.set_by_hand()).exists()
+
+
+def test_a_field_that_is_masked_on_a_parent_is_masked_in_an_artifact(acme):
+    acme.add_files({"pay.txt": "salary: 84,000"})
+    grant = {"name": "g", "to": "user:intern", "connector": "docs", "sensitive_fields": ["salary"], "allow": ["*"]}
+    acme.apply(grants=[grant])
+    report = keep(acme, text="salary: 84,000", drawn_from=[acme.get(Source).current_id])
+    texts = [acme.call(who, "source_read", version_id=str(report.pk)).json()["text"] for who in ("intern", "lead")]
+    assert ["84,000" in text for text in texts] == [False, True]

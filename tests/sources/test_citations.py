@@ -2,6 +2,7 @@ import html
 import re
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -142,3 +143,13 @@ def test_retention_erases_only_old_text_and_its_citation_says_so(acme, shelf):
     assert shelf.ask("intern", "source_citation", **passage)["state"] == "purged"
     assert "was erased on" in opened(acme, passage).text
     assert len(acme.events(type="sources.purged")) == 1
+
+
+@pytest.mark.parametrize(("text", "state"), [("Park on the left.", "superseded"), ("Something else.", "removed")])
+def test_a_removed_version_is_read_again_only_if_its_file_returns_unchanged(acme, shelf, text, state):
+    acme.add_files({"parking.txt": "Park on the left.", "other.txt": "Other."})
+    first = str(shelf.source("parking.txt").current_id)
+    (acme.folder / "docs/parking.txt").unlink()
+    acme.sync()
+    acme.add_files({"parking.txt": text})
+    assert shelf.ask("lead", "source_citation", version_id=first)["state"] == state

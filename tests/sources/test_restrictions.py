@@ -1,6 +1,9 @@
 import pytest
 
+from apps.adapters import reading
 from apps.connectors.models import Connector
+from apps.notices.models import Notice
+from apps.sources import closures
 from apps.sources.models import Source
 from tests.support.company import code
 
@@ -33,12 +36,14 @@ def test_a_copy_of_a_restricted_file_is_restricted(acme, folder):
     assert readers_of_pay(acme) == ["lead"]
 
 
-@pytest.mark.parametrize(("name", "more"), [("renamed.txt", " And a bonus."), ("parking.txt", "")])
+@pytest.mark.parametrize(
+    ("name", "more"), [("renamed.txt", " And a bonus."), ("parking.txt", ""), ("parking.txt", " And a bonus.")]
+)
 def test_what_may_be_a_restricted_file_is_closed_until_someone_chooses_its_readers(acme, folder, name, more):
     (folder / "pay.txt").unlink()
     acme.add_files({name: FILES["pay.txt"] + more})
     assert readers_of_pay(acme) == []
-    assert f"{name} has no readers" in acme.browser("steward").get("/admin/").text
+    assert "1 source is closed" in acme.browser("steward").get("/admin/").text
 
 
 def add_rule(acme, **terms):
@@ -46,13 +51,73 @@ def add_rule(acme, **terms):
     acme.apply(source_rules=[rule])
 
 
-def test_a_file_that_moves_out_from_under_a_rule_leaves_the_rule_behind(acme):
+@pytest.fixture
+def moved(acme):
+    """The folder hr, which a rule keeps for the lead, has been renamed."""
     acme.add_files({"hr/pay.txt": FILES["pay.txt"], "parking.txt": FILES["parking.txt"]})
     add_rule(acme, readers=["user:lead"])
+    (acme.folder / "docs/hr").rename(acme.folder / "docs/hr-2026")
+    acme.add_files({"news.txt": "The canteen is open."})
+    return acme.get(Source, external_id="hr-2026/pay.txt")
+
+
+def test_what_moves_out_from_under_a_rule_is_closed_until_a_rule_as_narrow_covers_it(acme, moved):
+    assert (readers_of_pay(acme), acme.found("intern", "canteen")[0]) == ([], "news.txt")
+    assert acme.all(Notice).filter(path=closures.PAGE).exists()
+    add_rule(acme, pattern="hr-2026/**", readers=["user:lead", "user:intern"])
+    assert readers_of_pay(acme) == []
+    add_rule(acme, pattern="hr-2026/**", readers=["user:lead"])
     assert readers_of_pay(acme) == ["lead"]
-    (acme.folder / "docs/hr/pay.txt").rename(acme.folder / "docs/pay.txt")
+    assert acme.get(Source, pk=moved.pk).origin("readers") == "rule hr"
+
+
+def test_one_action_reopens_what_was_closed_and_it_may_then_move_freely(acme, moved):
+    assert code(acme.call("lead", "source_reopen", connector="docs")) == "denied"
+    assert "it may be hr/pay.txt" in acme.browser("steward").get(closures.PAGE).text
+    acme.browser("steward").post(closures.PAGE, {"action": "reopen", "_selected_action": [moved.pk], "index": 0})
+    (acme.folder / "docs/hr-2026").rename(acme.folder / "docs/people")
     acme.sync()
     assert readers_of_pay(acme) == ["intern", "lead"]
+
+
+def test_a_move_that_two_syncs_see_by_halves_is_closed_too(acme):
+    acme.add_files({"hr/pay.txt": FILES["pay.txt"], "parking.txt": FILES["parking.txt"]})
+    add_rule(acme, readers=["user:lead"])
+    (acme.folder / "docs/hr/pay.txt").unlink()
+    acme.sync()
+    acme.add_files({"pay.txt": FILES["pay.txt"]})
+    assert readers_of_pay(acme) == []
+    assert acme.call("steward", "source_reopen", connector="docs").json() == {"reopened": 1, "proposed": 0}
+    assert readers_of_pay(acme) == ["intern", "lead"]
+
+
+def test_a_copy_never_inherits_wider_access(acme, shelf):
+    acme.add_files({"template.txt": "Name and pay."}, readers=["group:finance"], sensitivity="confidential")
+    shelf.edit("template.txt", readers=["everyone"], sensitivity="internal")
+    (acme.folder / "docs/q3.txt").write_text("Name and pay.")
+    acme.sync()
+    assert not acme.all(Source).filter(Source.set_by_hand(), external_id="q3.txt").exists()
+    assert shelf.readable("intern") == ["template.txt"]
+
+
+@pytest.mark.parametrize("copied", [FILES["pay.txt"], "Engineers earn 84,000 and more."])
+def test_a_copy_of_a_file_that_is_edited_in_the_same_sync_is_restricted(acme, folder, monkeypatch, copied):
+    monkeypatch.setattr(reading, "BATCH_ITEMS", 1)
+    acme.add_files({"backup.txt": copied, "pay.txt": "Engineers earn 84,000 and more."})
+    assert readers_of_pay(acme) == ["lead"]
+
+
+@pytest.mark.parametrize("more", ["", "\nAsk at the desk."])
+def test_cautions_follow_a_rename(acme, shelf, more):
+    acme.add_files(FILES)
+    cautions = {"citation_policy": "do_not_cite", "trust": "unverified", "strict_freshness": True}
+    cautions |= {"retention": "30d", "limitations": "Old."}
+    before = shelf.edit("parking.txt", **cautions)
+    (acme.folder / "docs/parking.txt").unlink()
+    acme.add_files({"cars.txt": FILES["parking.txt"] + more, "news.txt": "The canteen is open."})
+    after = shelf.record("cars.txt")
+    assert [after[name] for name in cautions] == [before[name] for name in cautions]
+    assert shelf.record("news.txt")["trust"] == "standard"
 
 
 def test_what_follows_a_copy_does_not_undercut_the_rule_of_its_new_place(acme, folder):

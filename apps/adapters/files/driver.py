@@ -13,15 +13,16 @@ from urllib.parse import quote
 
 from apps.adapters import formats
 from apps.adapters.files import entries, tools
-from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed, Skipped
+from apps.connectors.kinds import Answer, Document, Invocation, Link, Listed, Skipped, Unlisted
 from apps.core.concurrency import in_thread
 from apps.core.errors import CortexError, Denied, Invalid, UpstreamDown
 
 # Without waiting, in case it is a pipe, and without following a link.
 _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+LINK = "Links to files and folders are not followed."
 
 
-def list_documents(link: Link) -> Iterator[Listed | Skipped]:
+def list_documents(link: Link) -> Iterator[Listed | Skipped | Unlisted]:
     return _walk(_root(link), entries.marker_ending(link.config.encoding))
 
 
@@ -52,7 +53,7 @@ def _root(link: Link) -> str:
     return link.memo["root"]
 
 
-def _walk(root: str, ending: str) -> Iterator[Listed | Skipped]:
+def _walk(root: str, ending: str) -> Iterator[Listed | Skipped | Unlisted]:
     folders = [""]
     while folders:
         folder = folders.pop()
@@ -64,14 +65,16 @@ def _walk(root: str, ending: str) -> Iterator[Listed | Skipped]:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(f"{folder}{name}/")
+                    elif entry.is_symlink():  # it would give a file the rules of another place
+                        yield Skipped(folder + name, LINK)
                     elif formats.is_supported(name):
                         yield Listed(folder + name, _marker(entry, ending))
-                    elif entry.is_symlink() and os.path.isdir(entry):  # noqa: PTH112 - never raises
-                        yield Skipped(folder + name, "Links to folders are not followed.")
                     else:
                         yield entries.unsupported(folder + name)
         except OSError as error:
-            raise UpstreamDown(f"The folder {root}{folder} cannot be listed: {error.strerror}.") from None
+            if not folder:
+                raise UpstreamDown(f"The folder {root} cannot be listed: {error.strerror}.") from None
+            yield Unlisted(folder, f"The folder cannot be listed: {error.strerror}.")
 
 
 def _marker(entry: os.DirEntry[str], ending: str) -> str:
@@ -83,18 +86,6 @@ def _marker(entry: os.DirEntry[str], ending: str) -> str:
 
 
 def _open(root: str, path: str) -> int:
-    try:
-        return _open_without_links(root, path)
-    except OSError as error:
-        if error.errno not in (errno.ELOOP, errno.ENOTDIR):
-            raise
-    target = os.path.realpath(root + path)
-    if not target.startswith(root):
-        raise Denied("It is a link to a file outside the folder.")
-    return _open_without_links(root, target.removeprefix(root))
-
-
-def _open_without_links(root: str, path: str) -> int:
     """A step at a time, so that a link put in a folder's place since the listing leads nowhere."""
     first, *steps = path.split("/")
     opened = os.open(root + first, _OPEN)
@@ -126,6 +117,8 @@ def _read(descriptor: int) -> bytes:
 def _failure(external_id: str, error: OSError) -> CortexError:
     if "\N{REPLACEMENT CHARACTER}" in external_id and isinstance(error, FileNotFoundError):
         return Invalid("Its name is not valid UTF-8.")
+    if error.errno in (errno.ELOOP, errno.ENOTDIR):
+        return Denied(LINK)
     if isinstance(error, PermissionError):
         return Denied(f"The system's user {_user()} may not read it.")
     return UpstreamDown(f"It cannot be read: {error.strerror}.").of_one_call()

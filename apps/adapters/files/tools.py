@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from pydantic import Field
 
 from apps.connectors import health
@@ -21,6 +21,7 @@ from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.errors import Invalid, NotFound
 from apps.core.registry import Evidence, Input, Output, messages_by_field
+from apps.sources import cautions, freshness
 from apps.sources.models import Source
 from apps.sources.tools import LONGEST_READ, ReadRequest, SourceText, source_read
 
@@ -42,6 +43,7 @@ class File(pydantic.BaseModel):
     title: str
     version_id: UUID
     observed_at: datetime
+    warnings: list[str]
 
 
 class Files(Output):
@@ -50,33 +52,46 @@ class Files(Output):
     warnings: list[str]
 
 
-def list_files(link: Link, actor: Actor, arguments: ListFiles) -> Files:
+def list_files(link: Link, invocation: Invocation, arguments: ListFiles) -> Files:
     """List the documents that you may read in this folder and its subfolders."""
     connector, folder = Connector.objects.get(pk=link.connector_id), _within(link, arguments.folder)
-    found = _readable(link, actor).filter(
+    found = _readable(link, invocation.actor).filter(
         external_id__startswith=f"{folder}/" if folder else "", external_id__gt=arguments.after
     )
-    rows = list(
-        found.values_list(
-            "external_id", "current__title", "current", "current__observed_at", Source.term("sensitivity")
-        )[: arguments.limit + 1]
+    described = found.select_related("connector", "ruling").annotate(
+        title=F("current__title"), taken_at=F("current__observed_at"), staleness=freshness.staleness()
     )
+    rows: list[Any] = list(described[: arguments.limit + 1])
     shown = rows[: arguments.limit]
-    files = [File(path=path, title=title, version_id=pk, observed_at=at) for path, title, pk, at, _ in shown]
-    sensitivity = max((level for *_, level in shown), default=None)
+    files = [
+        File(
+            path=source.external_id,
+            title=source.title,
+            version_id=source.current_id,
+            observed_at=source.taken_at,
+            warnings=cautions.warnings(source, source.staleness),
+        )
+        for source in shown
+    ]
+    # A title is content, so it counts toward ceilings. But to list a file is not to read it.
+    sensitivity = max((source.effective_sensitivity for source in shown), default=None)
+    # Only a call with a key stores its result, which must then be withheld from whoever loses a file.
+    stored = [file.version_id for file in files] if invocation.effect_key else []
     return Files(
         files=files,
         next_after=files[-1].path if len(rows) > len(shown) else None,
         warnings=list(filter(None, [health.warning(connector)])),
-    ).drawn_from(Evidence({"folder": folder, "files": len(files)}, [file.version_id for file in files], sensitivity))
+    ).drawn_from(Evidence({"folder": folder}, stored, sensitivity))
 
 
-def read_file(link: Link, actor: Actor, arguments: ReadFile) -> SourceText:
+def read_file(link: Link, invocation: Invocation, arguments: ReadFile) -> SourceText:
     """Read a document of this folder, a part at a time, with a citation."""
-    source = _readable(link, actor).filter(external_id=_within(link, arguments.path)).first()
+    source = _readable(link, invocation.actor).filter(external_id=_within(link, arguments.path)).first()
     if source is None or source.current_id is None:
         raise NotFound(f"{link.name} has no such document, or you may not read it.")
-    return source_read(actor, ReadRequest(version_id=source.current_id, start=arguments.start, length=arguments.length))
+    return source_read(
+        invocation.actor, ReadRequest(version_id=source.current_id, start=arguments.start, length=arguments.length)
+    )
 
 
 TOOLS: dict[str, tuple[Any, type[Input]]] = {"list": (list_files, ListFiles), "read": (read_file, ReadFile)}
@@ -95,7 +110,7 @@ def run(link: Link, invocation: Invocation) -> Answer:
         arguments = model.model_validate(invocation.arguments)
     except pydantic.ValidationError as error:
         raise Invalid.from_fields(messages_by_field(error)) from None
-    output = handler(link, invocation.actor, arguments)
+    output = handler(link, invocation, arguments)
     facts = output.model_dump(mode="json")
     content = [{"type": "text", "text": jsontext.dumps(facts)}]
     return Answer({"content": content, "structuredContent": facts, "isError": False}, output.evidence)

@@ -17,16 +17,19 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 
 def read(content: bytes, encoding: str) -> Draft:
-    text = decode(content, encoding)
-    csv.field_size_limit(len(text) + 1)
-    if hint := _EXCEL_HINT.match(text):
-        separator, text = hint[1], text[hint.end() :]
-    else:
-        separator = max(SEPARATORS, key=lambda candidate: _rows_alike(text[:SAMPLE_LENGTH], candidate))
+    separator, text = separated(decode(content, encoding))
     draft, rows = Draft(), tidy(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
     draft.note_columns(rows)
     draft.add(as_table(rows))
     return draft
+
+
+def separated(text: str) -> tuple[str, str]:
+    """The separator, and the text without a first line that names it, as Excel's do."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))
+    if hint := _EXCEL_HINT.match(text):
+        return hint[1], text[hint.end() :]
+    return max(SEPARATORS, key=lambda candidate: _rows_alike(text[:SAMPLE_LENGTH], candidate)), text
 
 
 def _rows_alike(sample: str, separator: str) -> int:

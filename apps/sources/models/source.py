@@ -20,6 +20,21 @@ from apps.sources.models.terms import TERMS, CitationPolicy, Terms, Trust
 
 FROM_CONNECTOR = {"sensitivity", "owner", "owner_id"}
 DEFAULTS = {"domain": "", "trust": Trust.STANDARD, "citation_policy": CitationPolicy.LINK, "strict_freshness": False}
+BY_HAND = ["inherits_readers", *TERMS, "description", "limitations"]
+
+RESTRICTED = Q(inherits_readers=False) | Q(sensitivity__isnull=False)
+QUARANTINED = Q(quarantined_at__isnull=False)
+CLOSED = Q(inherits_readers=False, closure__isnull=False)
+CAUTIONED = (
+    Q(citation_policy=CitationPolicy.DO_NOT_CITE)
+    | Q(trust=Trust.UNVERIFIED)
+    | Q(strict_freshness=True)
+    | Q(freshness_sla__isnull=False)
+    | Q(retention__isnull=False)
+    | Q(limitations__gt="")
+)
+MARKED = RESTRICTED | QUARANTINED | CAUTIONED | Q(removed_at__isnull=False, ruling__isnull=False)
+"""Those with limits that their content would leave behind under another name."""
 
 
 class Staleness(models.TextChoices):
@@ -38,6 +53,8 @@ class Source(Record, Terms):
     limitations = models.CharField("known limitations", max_length=1000, blank=True)
     quarantined_at = models.DateTimeField("quarantined", null=True, editable=False)
     quarantine_reason = models.TextField(blank=True, editable=False)
+    closure = models.JSONField(null=True, editable=False, help_text="Why it has no readers, if a sync took them.")
+    edited = ArrayField(models.TextField(), default=list, editable=False, help_text="Of an artifact: what staff set.")
 
     kind = models.TextField(choices=SourceKind, default=SourceKind.DOCUMENT, editable=False)
     document_type = models.TextField(blank=True, editable=False)
@@ -76,11 +93,7 @@ class Source(Record, Terms):
             models.Index(fields=["workspace", "changed_in"], name="source_by_change"),
             models.Index(fields=["ruling"], name="source_by_ruling", condition=Q(ruling__isnull=False)),
             models.Index(fields=["workspace"], name="source_in_quarantine", condition=Q(quarantined_at__isnull=False)),
-            models.Index(
-                fields=["connector"],
-                name="source_with_own_limits",
-                condition=Q(inherits_readers=False) | Q(sensitivity__isnull=False) | Q(quarantined_at__isnull=False),
-            ),
+            models.Index(fields=["connector"], name="source_with_own_limits", condition=MARKED),
             GinIndex(fields=["derived_from"], name="source_by_ancestor", condition=~Q(derived_from=[])),
         ]
         triggers = [profiles.STAMP]
@@ -105,9 +118,9 @@ class Source(Record, Terms):
     @classmethod
     def set_by_hand(cls) -> Q:
         blank = cls()
-        untouched = {name: getattr(blank, name) for name in [*TERMS, "description", "limitations"]}
-        as_generated = Q(kind=SourceKind.ARTIFACT, version=1)
-        return ~Q(inherits_readers=True, **untouched) & ~as_generated
+        untouched = {name: getattr(blank, name) for name in BY_HAND}
+        as_generated = Q(kind=SourceKind.ARTIFACT, edited=[])
+        return ~Q(**untouched) & ~as_generated
 
     def is_kept_by(self, actor: Actor) -> bool:
         """Whether the actor sees all of its record, and who has read it."""
@@ -168,6 +181,16 @@ class Source(Record, Terms):
         if before is None and not actor.is_operator:
             raise ValidationError("Sources come from syncing a connector.")
         self.check_readers()
+        if self.inherits_readers or self.readers:
+            self.closure = None
+        if before and self.kind == SourceKind.ARTIFACT:
+            changed = {name for name in BY_HAND if getattr(self, name) != getattr(before, name)}
+            self.edited = sorted(changed.union(self.edited))
+
+    def overwrite(self, **fields: Any) -> None:
+        """For what Cortex itself settles. An edit that began before it is then refused."""
+        Source.objects.filter(pk=self.pk).update(**fields, version=F("version") + 1)
+        vars(self).update(fields, version=self.version + 1)
 
     def check_removable(self) -> None:
         raise ValidationError("Remove the document where it is kept; the next sync follows.")

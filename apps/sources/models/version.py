@@ -26,6 +26,7 @@ class SourceVersion(Scoped):
     schema_hash = models.TextField(blank=True)
     observed_at = models.DateTimeField("observed", help_text="It is valid from this time.")
     valid_until = models.DateTimeField(null=True)
+    removed_at = models.DateTimeField("removed", null=True, help_text="A later source of that name does not undo it.")
     purged_at = models.DateTimeField("text erased", null=True)
     sync_id = models.UUIDField(null=True)
     call_id = models.UUIDField(null=True)

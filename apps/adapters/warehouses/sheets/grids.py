@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
@@ -14,10 +13,10 @@ from typing import Any, NamedTuple
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from apps.adapters.formats.decoding import decode
+from apps.adapters.formats.delimited import separated
 from apps.adapters.formats.sheets import MOST_CELLS
 from apps.core.errors import Invalid, TooLarge
 
-SEPARATORS = "\t;,|"
 SAMPLE_ROWS = 60
 LARGEST_WORKBOOK = 500 * 1024 * 1024
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
@@ -33,12 +32,8 @@ class Rows(NamedTuple):
 
 
 def of_text(content: bytes, encoding: str) -> Rows:
-    text = decode(content, encoding)
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name the separator
-        separator, text = hint[1], text[hint.end() :]
-    else:
-        separator = max(SEPARATORS, key=lambda separator: _evenness(text[:100_000], separator))
-    return Rows(_split(text, separator, strict=True), is_plain=separator == ",")
+    separator, text = separated(decode(content, encoding))
+    return Rows(_split(text, separator), is_plain=separator == ",")
 
 
 def of_workbook(content: bytes) -> dict[str, Rows]:
@@ -117,19 +112,12 @@ def _header_place(rows: list[list[str]]) -> int:
     return place
 
 
-def _split(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+def _split(text: str, separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from reader
     except csv.Error as error:
-        if strict:
-            raise Invalid(f"Line {reader.line_num} has a quotation mark out of place ({error}).") from None
-
-
-def _evenness(sample: str, separator: str) -> tuple[int, int]:
-    """How many rows the separator splits into the same number of values, and into how many."""
-    widths = Counter(len(row) for row in islice(_split(sample, separator), SAMPLE_ROWS) if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+        raise Invalid(f"Line {reader.line_num} has a quotation mark out of place ({error}).") from None
 
 
 def _as_text(cell: Any) -> str:
