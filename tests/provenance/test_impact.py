@@ -8,7 +8,8 @@ def impact(company, who="auditor", **asked):
 
 
 def summary(found):
-    return {each["kind"]: [(item["what"], item["by"]) for item in each["items"]] for each in found["listings"]}
+    listed = {each["kind"]: [(item["what"], item["by"]) for item in each["items"]] for each in found["listings"]}
+    return {kind: items for kind, items in listed.items() if items}
 
 
 def test_impact_lists_what_relied_on_a_version_at_any_remove_and_by_whom(office):
@@ -52,7 +53,7 @@ def test_each_listing_is_paged(office):
         read(office, name, "leave.md")
 
     first = impact(office, **asked)
-    reads = first["listings"][-1]
+    [reads] = [each for each in first["listings"] if each["kind"] == "reads"]
     [older] = impact(office, **asked, kind="reads", after=reads["next_after"])["listings"]
     others = impact(office, **asked, kind="readers", after=first["readers_next_after"])
 
