@@ -33,7 +33,7 @@ BAD_TABLES = [
     ("{measures: [{name: p, agg: percentile}]}", "measures.p", "go together"),
     ("{joins: [{to: nowhere, keys: {a: b}}]}", "joins.nowhere", "no table"),
     ("{joins: [{to: items, condition: 'items.id > 0'}]}", "joins.items", "both tables"),
-    ("{row_constraints: [{filter: '{product} = 1'}]}", "row_constraints", "several values"),
+    ("{row_constraints: [{filter: '{quantity} = 1'}]}", "row_constraints", "depends on a metric"),
     ("{time: status}", "time", "type: time"),
     ("{sql: 'DELETE FROM orders'}", "", "only reads"),
     ("{table: 'orders; DROP TABLE orders'}", "", "not the name of a table"),

@@ -25,7 +25,10 @@ def inputs(scope: Scope, measure: Measure) -> list[str]:
     if measure.spec.agg == "custom" and measure.formula:
         return scope.mentions(measure.formula)
     conditions = [scope.formula(condition) for condition in measure.filters]
-    value = scope.formula(measure.formula) if measure.formula and measure.formula.kind == "row" else "1"
+    is_shown = measure.spec.agg in {"min", "max"}
+    value = (
+        scope.formula(measure.formula, wholly=is_shown) if measure.formula and measure.formula.kind == "row" else "1"
+    )
     if measure.gives_currency and measure.currency:  # a missing currency counts as one of its own
         conditions.append(f"{value} IS NOT NULL")
         value = f"COALESCE(CAST({scope.formula(measure.currency)} AS {scope.statement.dialect.text}), '?')"
@@ -51,7 +54,9 @@ def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_ext
     for measure, at, end in spans:
         agg = measure.spec.agg
         if agg == "custom" and measure.formula:
-            aggregates.append(measure.formula.sql(dialect.name, rows.values[at:end]))
+            bindings = statement.model.bindings(measure.formula, measure.table)
+            formula = statement.in_zone(measure.formula, bindings, wholly=True)
+            aggregates.append(formula.sql(dialect.name, rows.values[at:end]))
         elif agg in _SIMPLE:
             aggregates.append(_SIMPLE[agg].format(rows.values[at]))
         elif agg == "average":
@@ -62,8 +67,8 @@ def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_ext
 
 
 def _is_ranked(statement: Statement, measure: Measure) -> bool:
-    """DuckDB's own function loses a decimal's last digit, unless it only has to halve."""
-    is_inexact = statement.dialect.name == "duckdb" and measure.spec.percentile not in {None, 0.5}
+    """PostgreSQL and DuckDB interpolate in floating point, which loses a decimal's last digits."""
+    is_inexact = statement.dialect.name in {"postgres", "duckdb"} and not measure.spec.discrete
     return measure.spec.agg in {"median", "percentile"} and (is_inexact or not statement.dialect.percentile)
 
 
@@ -78,9 +83,7 @@ def _percentile(statement: Statement, rows: Rows, measure: Measure, at: int) -> 
     fraction = f"{Decimal(str(0.5 if spec.percentile is None else spec.percentile)):f}"
     if template and spec.discrete:
         return template.format(kind="DISC", fraction=fraction, x=x)
-    if template and statement.dialect.name == "postgres":  # which interpolates in floating point
-        return f"CAST({template.format(kind='CONT', fraction=fraction, x=x)} AS NUMERIC)"
-    if template:  # the others round to the scale of the column
+    if template:  # it would round to the scale of the column
         return template.format(kind="CONT", fraction=fraction, x=f"{x} * CAST(1 AS DECIMAL(19, 6))")
     place, size = rows.extras[f"place_{at}"], rows.extras[f"size_{at}"]
     if spec.discrete:

@@ -35,7 +35,10 @@ def needs_calendar(leaf: Leaf, timeline: Timeline) -> bool:
     if leaf.offsets and not (finest or timeline.tests):
         raise Invalid("A comparison with an earlier period needs metric_time in group_by, or a filter on it.")
     if running := leaf.accumulation:
-        if (running.window or running.to_date) and not finest and not overlap(timeline.tests)[1]:
+        if running.period_agg == "opening":
+            if not finest and not overlap(timeline.tests)[0]:
+                raise Invalid("An opening value needs metric_time in group_by, or a filter on it with a first day.")
+        elif (running.window or running.to_date) and not finest and not overlap(timeline.tests)[1]:
             raise Invalid("A running total needs metric_time in group_by, or a filter on it with a last day.")
         needed = bool(finest or timeline.tests)
     else:  # 28 February is a month before four days of March
@@ -79,12 +82,14 @@ def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline, are
     shift, running, finest = statement.dialect.shift, leaf.accumulation, timeline.finest or "day"
     dated = rows.extras["dated"]
     days = _moments(statement, f"{_reach(statement, dated, leaf, timeline)}\n{rows.source}", "day", timeline.tests)
-    at_period_end = bool(running and (running.period_agg == "last" or not timeline.grains)) and timeline.finest != "day"
-    if at_period_end or (not running and finest != "day"):
+    opens = bool(running and running.period_agg == "opening")
+    closes = bool(running and not opens and (running.period_agg == "last" or not timeline.grains))
+    at_period_end = closes and timeline.finest != "day"
+    if at_period_end or opens or (not running and finest != "day"):
         periods = ", ".join(statement.start_of("c.moment", grain) for grain in timeline.grains.values())
-        pick = f"SELECT {'MAX' if running else 'MIN'}(c.moment) AS moment\nFROM {days} AS c"
+        pick = f"SELECT {'MAX' if closes else 'MIN'}(c.moment) AS moment\nFROM {days} AS c"
         days = statement.step("periods", pick + f"\nGROUP BY {periods}" * bool(periods))
-    day = "c.moment"
+    day = statement.start_of("c.moment", finest) if opens else "c.moment"
     for offset in leaf.offsets:
         if isinstance(offset, str):
             day = statement.start_of(day, offset)
@@ -92,6 +97,8 @@ def spread(statement: Statement, rows: Rows, leaf: Leaf, timeline: Timeline, are
             day = shift(shift(shift(day, DAY), -offset), -DAY) if at_period_end else shift(day, -offset)
     if not running:
         counts = f"{statement.start_of(dated, finest)} = {statement.start_of(day, finest)}"
+    elif opens:
+        counts = f"{dated} < {day}" + (f" AND {dated} >= {shift(day, -running.window)}" if running.window else "")
     elif running.window and at_period_end and FINENESS[finest] > FINENESS["week"]:  # a month to 30 April is April
         counts = f"{dated} <= {day} AND {dated} >= {shift(shift(day, DAY), -running.window)}"
     elif running.window:

@@ -10,7 +10,7 @@ from apps.metrics.planning.queries import Filter
 from apps.metrics.planning.statements import Statement
 from apps.metrics.semantic import SemanticModel
 from apps.metrics.semantic.format import listed
-from apps.metrics.semantic.periods import Span, start_of
+from apps.metrics.semantic.periods import FINENESS, Span, start_of
 
 MOST_VALUES = 2_000
 TICK = timedelta(microseconds=1)
@@ -87,6 +87,8 @@ def _read(asked: Filter, kind: str | None, grain: str | None, model: SemanticMod
             raise Invalid(f"{op} takes no value. For its opposite, use the other of is_null and is_not_null.")
         return Test(null=True, negated=op == "is_not_null")
     given = listed(asked.value)
+    if kind == "string" and any(isinstance(value, bool) for value in given):
+        raise Invalid('it holds text, not true or false. Give the text as it is stored, such as "Yes".')
     if op in {"=", "!=", "in", "not_in"}:
         if asked.value is None or len(given) > MOST_VALUES:
             raise Invalid(f"{op} needs a value, or up to {MOST_VALUES:,}. To find missing values, use is_null.")
@@ -109,20 +111,24 @@ def _read(asked: Filter, kind: str | None, grain: str | None, model: SemanticMod
 
 
 def _period(value: Any, grain: str | None, model: SemanticModel) -> tuple[datetime, datetime]:
-    """All the time that the value names, widened to whole periods of the grain."""
+    """The period of the grain that the value is in or, if the value is longer, those that start within it."""
     start, own_grain = values.moment(value, model.time_zone)
     start = min(start, LATEST)
     end = Span(1, own_grain).after(start) if own_grain else start + TICK
-    if grain:
-        last = start_of(end - TICK, grain, model.fiscal_year_start)
-        return start_of(start, grain, model.fiscal_year_start), Span(1, grain).after(last)
-    return start, end
+    if not grain:
+        return start, end
+    step, floor = Span(1, grain), start_of(start, grain, model.fiscal_year_start)
+    if grain.startswith("fiscal") and model.fiscal_year_start > 1 and own_grain in {"year", "quarter"}:
+        raise Invalid(
+            f"{value} could be counted from the year in which a fiscal year starts, or the one in which it ends. "
+            f"Give a day or month within the period, such as {step.after(floor):%Y-%m}."
+        )
+    if not own_grain or FINENESS[own_grain] < FINENESS[grain]:
+        return floor, step.after(floor)
+    before, last = (start_of(edge - TICK, grain, model.fiscal_year_start) for edge in (start, end))
+    return step.after(before), step.after(last)
 
 
 def _edge(operator: str, value: Any, grain: str | None, model: SemanticModel) -> datetime:
-    """A period compares as its first day does."""
-    start, end = _period(value, None, model)
-    edge = start if operator in {">=", "<"} else end
-    if grain and (floor := start_of(edge, grain, model.fiscal_year_start)) < edge:
-        return Span(1, grain).after(floor)
-    return edge
+    start, end = _period(value, grain, model)
+    return start if operator in {">=", "<"} else end

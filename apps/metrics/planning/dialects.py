@@ -14,12 +14,12 @@ class Dialect:
     name: str
     placeholder: str = ":{}"
     timestamp: str = "TIMESTAMP"
+    instant: str = "TIMESTAMPTZ"
     text: str = "VARCHAR(100)"
     today: str = "CURRENT_DATE"
     truncation: str = "DATE_TRUNC('{grain}', {x})"
     truncations: Mapping[str, str] = field(default_factory=dict)
     addition: str = "({x} + {count} * INTERVAL '1 {unit}')"
-    from_zoned: str = "({x} AT TIME ZONE '{zone}')"
     between_zones: str = "(({x} AT TIME ZONE '{stored}') AT TIME ZONE '{zone}')"
     position: str = "STRPOS(LOWER(CAST({x} AS TEXT)), LOWER({part}))"
     percentile: str | None = "PERCENTILE_{kind}({fraction}) WITHIN GROUP (ORDER BY {x})"
@@ -70,6 +70,7 @@ DIALECTS = {
         Dialect(
             "mysql",
             timestamp="DATETIME",
+            instant="DATETIME",
             text="CHAR",
             truncations={
                 "second": "DATE_SUB({x}, INTERVAL EXTRACT(MICROSECOND FROM {x}) MICROSECOND)",
@@ -81,7 +82,6 @@ DIALECTS = {
                 "year": "MAKEDATE(YEAR({x}), 1)",
             },
             addition="DATE_ADD({x}, INTERVAL {count} {unit})",
-            from_zoned="CONVERT_TZ({x}, '+00:00', '{zone}')",
             between_zones="CONVERT_TZ({x}, '{stored}', '{zone}')",
             position="INSTR(CAST(LOWER({x}) AS BINARY), CAST(LOWER({part}) AS BINARY))",
             percentile=None,
@@ -90,11 +90,11 @@ DIALECTS = {
         Dialect(
             "tsql",
             timestamp="DATETIME2",
+            instant="DATETIMEOFFSET",
             today="CAST(GETDATE() AS DATE)",
             truncation="DATETRUNC({grain}, {x})",
             truncations={"week": "DATETRUNC(iso_week, {x})"},
             addition="DATEADD({unit}, {count}, {x})",
-            from_zoned="CAST({x} AT TIME ZONE '{zone}' AS DATETIME2)",
             between_zones="CAST(({x} AT TIME ZONE '{stored}') AT TIME ZONE '{zone}' AS DATETIME2)",
             position="CHARINDEX(LOWER({part}), LOWER(CAST({x} AS NVARCHAR(MAX))))",
             percentile=None,
@@ -106,7 +106,6 @@ DIALECTS = {
             timestamp="TIMESTAMP_NTZ",
             truncations={"week": "DATEADD(DAY, 1 - DAYOFWEEKISO({x}), {x})"},
             addition="DATEADD({unit}, {count}, {x})",
-            from_zoned="CAST(CONVERT_TIMEZONE('{zone}', {x}) AS TIMESTAMP_NTZ)",
             between_zones="CONVERT_TIMEZONE('{stored}', '{zone}', {x})",
             position="CHARINDEX(LOWER({part}), LOWER(CAST({x} AS TEXT)))",
         ),
@@ -114,11 +113,11 @@ DIALECTS = {
             "bigquery",
             placeholder="@{}",
             text="STRING",
+            instant="TIMESTAMP",
             timestamp="DATETIME",
             truncation="DATETIME_TRUNC(CAST({x} AS DATETIME), {grain})",
             truncations={"week": "DATETIME_TRUNC(CAST({x} AS DATETIME), ISOWEEK)"},
             addition="DATETIME_ADD(CAST({x} AS DATETIME), INTERVAL {count} {unit})",
-            from_zoned="DATETIME({x}, '{zone}')",
             between_zones="DATETIME(TIMESTAMP({x}, '{stored}'), '{zone}')",
             position="STRPOS(LOWER(CAST({x} AS STRING)), LOWER({part}))",
             percentile=None,

@@ -13,7 +13,7 @@ from apps.metrics.planning.rows import Condition, Group
 from apps.metrics.planning.scopes import Scope
 from apps.metrics.planning.statements import Statement, where
 from apps.metrics.semantic import Prepared
-from apps.metrics.semantic.formulas import Formula
+from apps.metrics.semantic.formulas import Formula, from_zoned
 from apps.metrics.semantic.members import Accumulation, Edge, Leaf, Metric, Table
 
 
@@ -24,7 +24,7 @@ def for_data(statement: Statement) -> Iterator[Guard]:
     for metric, keys in statement.rolled_up:
         yield from for_currencies(statement, metric, groups_of(keys), [])
     for zone in statement.zones if dialect == "mysql" else ():
-        converted = statement.dialect.from_zoned.format(x="'2020-01-01'", zone=zone)
+        converted = from_zoned("'2020-01-01'", zone, dialect)
         yield statement.another().guard(
             f"FROM (SELECT {converted} AS converted) AS probe WHERE probe.converted IS NULL",
             f"MySQL does not know the time zone {zone}. Load its time zone tables with mysql_tzinfo_to_sql.",
@@ -99,6 +99,6 @@ def _extreme(leaf: Leaf, agg: str) -> Leaf:
     """The first or last currency among the rows of the leaf."""
     measure, running = leaf.measure, leaf.accumulation
     if running and running.period_agg == "average":
-        running = Accumulation(None, None, "last")
+        running = Accumulation(None, None, "last", running.along_query)
     extreme = replace(measure, spec=measure.spec.model_copy(update={"agg": agg}), gives_currency=True)
     return replace(leaf, measure=extreme, accumulation=running, fills_gaps=False)

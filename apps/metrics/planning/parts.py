@@ -11,7 +11,8 @@ from apps.metrics.planning.resolving import is_clock
 from apps.metrics.planning.rows import Condition, Group, Rows, over
 from apps.metrics.planning.scopes import Scope
 from apps.metrics.planning.statements import Statement, where
-from apps.metrics.semantic.members import Conversion, Field, Leaf, Measure
+from apps.metrics.semantic.formulas import Formula
+from apps.metrics.semantic.members import Column, Conversion, Field, Leaf, Measure
 from apps.metrics.semantic.periods import Span
 
 _IGNORE_REPEATS = {"count_distinct", "min", "max"}
@@ -20,12 +21,17 @@ _IGNORE_REPEATS = {"count_distinct", "min", "max"}
 def kinship(leaf: Leaf) -> tuple[object, ...]:
     """Leaves for which this is equal are aggregated together."""
     measure = leaf.measure
-    stands_alone = measure.reaches_many or (measure.spec.agg == "custom" and measure.filters)
+    stands_alone = measure.reaches_many or (measure.spec.agg == "custom" and measure.filters) or _counts_firsts(leaf)
     return (
         (measure.table, measure.time, measure.balance, measure if stands_alone else None),
-        (leaf.filters, leaf.offsets, leaf.conversion, leaf.fills_gaps),
+        (leaf.filters, leaf.offsets, leaf.conversion, leaf.fills_gaps, leaf.regrouping),
         leaf.accumulation and (leaf.accumulation, measure.spec.agg in aggregates.ADDITIVE),
     )
+
+
+def _counts_firsts(leaf: Leaf) -> bool:
+    """Without a window, a distinct value counts from the day on which it first appears."""
+    return bool(leaf.accumulation and not leaf.accumulation.window and leaf.measure.spec.agg == "count_distinct")
 
 
 class Part:
@@ -54,7 +60,8 @@ class Part:
             partition = rows.starting("per_") + rows.starting("dated")
             chosen = f"{'MAX' if balance.last else 'MIN'}({rows.extras['taken']}) {over(partition)}"
             rows = rows.staged(statement, "balances", chosen=chosen)
-            rows = rows.where(f"{rows.extras['taken']} = {rows.extras['chosen']}")
+            passes = f" AND {rows.extras['passes']} = 1" if "passes" in rows.extras else ""
+            rows = rows.where(f"{rows.extras['taken']} = {rows.extras['chosen']}{passes}")
         totals = self._by_calendar(rows) if self.by_calendar else aggregates.total(statement, rows, self.measures)
         if leaf.fills_gaps and self.timeline.grains:
             return [totals, calendars.gaps(statement, totals, self.timeline)]
@@ -77,11 +84,11 @@ class Part:
                 f"A row of {measure.table.name} can be in several groups, so they may add up to more than the whole."
             )
             statement.warnings[overlap] = None
-        conditions = [
-            test.sql(statement, self._value(scope, field))
+        conditions = {
+            test.sql(statement, self._value(scope, field)): self._bounds_balance(field)
             for field, test in self.conditions
             if not (self.by_calendar and is_clock(field, leaf))
-        ]
+        }
         if self.by_calendar:
             extras["dated"] = as_date(scope.value(Field((), None)))
         if balance := measure.balance:
@@ -90,6 +97,22 @@ class Part:
             extras["taken"] = taken if is_whole else as_date(taken)  # one day's snapshot is seldom taken in an instant
             extras |= {f"per_{at}": scope.at_its_grain(field) for at, field in enumerate(balance.per)}
         return self._once_each(scope, leaf, measures, Rows(groups, [], "", extras), conditions)
+
+    def _bounds_balance(self, field: Field) -> bool:
+        balance = self.leaf.measure.balance
+        return bool(balance and (is_clock(field, self.leaf) or field.dimension is balance.over.dimension))
+
+    def _only_bounds_balance(self, condition: Formula) -> bool:
+        model, measure = self.statement.model, self.leaf.measure
+        if not (measure.balance and (over := measure.balance.over.dimension)):
+            return False
+        own = {read.name.lower() for read in model.reads(over.formula, over.table) if isinstance(read, Column)}
+        return all(
+            self._bounds_balance(read)
+            if isinstance(read, Field)
+            else isinstance(read, Column) and read.table is over.table and read.name.lower() in own
+            for read in model.bindings(condition, measure.table)
+        )
 
     def _value(self, scope: Scope, field: Field) -> str:
         value = scope.value(field)
@@ -102,13 +125,21 @@ class Part:
         return value
 
     def _once_each(
-        self, scope: Scope, leaf: Leaf, measures: Sequence[Measure], rows: Rows, conditions: list[str]
+        self, scope: Scope, leaf: Leaf, measures: Sequence[Measure], rows: Rows, tests: dict[str, bool]
     ) -> Rows:
-        """Completes the rows with the measures' inputs and the leaf's filters, and undoes any fan-out."""
+        """Completes the rows with the measures' inputs and the leaf's filters, and undoes any fan-out.
+
+        Each of the `tests` says whether it is on a balance's time. The others must not decide which row is the last.
+        """
         table = scope.table
         values = [value for measure in measures for value in aggregates.inputs(scope, measure)]
         only_by_where = leaf.measure.spec.agg == "custom" or not measures
-        conditions += map(scope.formula, leaf.filters + (leaf.measure.filters if only_by_where else ()))
+        filters = leaf.filters + (leaf.measure.filters if only_by_where else ())
+        tests = tests | {scope.formula(one): self._only_bounds_balance(one) for one in filters}
+        conditions, balance = list(tests), leaf.measure.balance
+        if balance and not balance.filters_first and (later := [sql for sql in tests if not tests[sql]]):
+            conditions = [sql for sql in tests if tests[sql]]
+            rows = replace(rows, extras=rows.extras | {"passes": f"CASE WHEN {' AND '.join(later)} THEN 1 ELSE 0 END"})
         repeats_matter = not measures or leaf.conversion or any(one.spec.agg not in _IGNORE_REPEATS for one in measures)
         if not (scope.fans_out and repeats_matter):
             return replace(rows, values=values, source=scope.clause() + where(conditions))
@@ -129,7 +160,7 @@ class Part:
         base = self._rows(conversion.base, [], **before).staged(statement, "base")
         scope = Scope(statement, measure.table, measure.time)
         events = Rows([], [], "", {name: scope.at_its_grain(field) for name, field in after.items()})
-        events = self._once_each(scope, self.leaf, self.measures, events, [])
+        events = self._once_each(scope, self.leaf, self.measures, events, {})
         events = events.staged(statement, "events", serial_number=f"ROW_NUMBER() {over([], events.extras['happened'])}")
         then, now = base.extras["happened"], events.extras["happened"]
         follows = [f"{base.extras[name]} = {events.extras[name]}" for name in after if name != "happened"]
@@ -143,14 +174,25 @@ class Part:
         pairs = pairs.staged(statement, "pairs", recency=f"{'RANK' if key else 'ROW_NUMBER'}() {order}")
         return pairs.where(f"{pairs.extras['recency']} = 1")
 
+    def _firsts(self, rows: Rows, to_date: str | None) -> Rows:
+        """Each value once in each group, and in each period of `to_date`, dated by its first day."""
+        dated = rows.extras["dated"]
+        keys = [*rows.groups, *rows.values, *([self.statement.start_of(dated, to_date)] if to_date else [])]
+        firsts = Rows(rows.groups, rows.values, f"{rows.source}\nGROUP BY {', '.join(keys)}")
+        return firsts.staged(self.statement, "firsts", dated=f"MIN({dated})")
+
     def _by_calendar(self, rows: Rows) -> Rows:
         statement, running = self.statement, self.leaf.accumulation
-        by_day = running and running.period_agg != "last" and self.timeline.finest not in {None, "day"}
+        by_day = running and running.period_agg in {"first", "average"} and self.timeline.finest not in {None, "day"}
         keys = ["moment"] if by_day else []
-        if all(measure.spec.agg in aggregates.ADDITIVE for measure in self.measures):  # far fewer rows to join
-            daily = aggregates.total(statement, rows, self.measures, "dated")
+        measures = self.measures
+        if running and _counts_firsts(self.leaf):
+            rows = self._firsts(rows.staged(statement, "rows"), running.to_date)
+            measures = [replace(one, spec=one.spec.model_copy(update={"agg": "count"})) for one in measures]
+        if all(measure.spec.agg in aggregates.ADDITIVE for measure in measures):  # far fewer rows to join
+            daily = aggregates.total(statement, rows, measures, "dated")
             rows = calendars.spread(statement, daily, self.leaf, self.timeline, are_daily=True)
-            sums = zip(self.measures, rows.values, strict=True)
+            sums = zip(measures, rows.values, strict=True)
             totals = rows.aggregated(statement, [f"{aggregates.ADDITIVE[one.spec.agg]}({x})" for one, x in sums], *keys)
         else:
             rows = calendars.spread(

@@ -8,11 +8,12 @@ from apps.metrics.planning import conditions, guards, resolving
 from apps.metrics.planning.combining import calculate, roll_up
 from apps.metrics.planning.dialects import DIALECTS
 from apps.metrics.planning.plans import Output, Period, Plan
-from apps.metrics.planning.queries import Caller, Query
+from apps.metrics.planning.queries import Caller, Filter, Query
 from apps.metrics.planning.resolving import Resolved
 from apps.metrics.planning.rows import Condition, Group
 from apps.metrics.planning.statements import Statement, where
 from apps.metrics.semantic import Prepared
+from apps.metrics.semantic.kinds import value_type
 from apps.metrics.semantic.members import Leaf, Metric, level
 from apps.metrics.semantic.names import suggestion
 from apps.metrics.semantic.periods import FINENESS, WITHIN_A_DAY, Span
@@ -40,14 +41,14 @@ def plan(model: Prepared, query: Query, caller: Caller, dialect: str, row_cap: i
     for asked in (asked for asked, metric in filters if not metric):
         field = _field(statement, asked.field, measured, to_filter=True)
         grain = field.grain or (field.finest if FINENESS[field.finest] > FINENESS["day"] else None)
-        tests.append(Condition(field.fields, conditions.read(asked, field.type, grain, model.model)))
+        tests.append(Condition(field.fields, conditions.read(asked, field.compared_as, grain, model.model)))
         if all(resolving.is_clock(field.fields[leaf.anchor.table], leaf) for one in metrics for leaf in one.leaves):
             dated.append(tests[-1].test)
 
     present = _present_in_weeks(metrics, groups)
     rows = calculate(statement, [*(metric.node for metric in measured), *present], groups, tests)
     having = [
-        conditions.read(asked, "number", None, model.model).sql(statement, rows.values[measured.index(metric)])
+        _metric_test(model, asked, metric).sql(statement, rows.values[measured.index(metric)])
         for asked, metric in filters
         if metric
     ]
@@ -76,6 +77,11 @@ def plan(model: Prepared, query: Query, caller: Caller, dialect: str, row_cap: i
         tuple(statement.warnings),
         (*{guard.sql: guard for guard in guards.for_data(statement)}.values(), *checks),
     )
+
+
+def _metric_test(model: Prepared, asked: Filter, metric: Metric) -> conditions.Test:
+    kind = model.types.of_metric(metric.node, model.bindings)
+    return conditions.read(asked, kind if kind == "real" else value_type(kind) or metric.type, None, model.model)
 
 
 def _present_in_weeks(metrics: list[Metric], groups: list[Group]) -> list[Leaf]:

@@ -28,6 +28,10 @@ class Resolved:
         return self.dimensions[0].type
 
     @property
+    def compared_as(self) -> str | None:
+        return "real" if self.type == "number" and self.dimensions[0].stored == "real" else self.type
+
+    @property
     def finest(self) -> str:
         grains = (one.spec.grain or ("day" if one.stored == "date" else "second") for one in self.dimensions)
         return max(grains, key=FINENESS.__getitem__)

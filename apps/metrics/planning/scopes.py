@@ -10,8 +10,9 @@ from apps.metrics.planning import values
 from apps.metrics.planning.queries import Caller
 from apps.metrics.planning.statements import Statement
 from apps.metrics.semantic import format as written
-from apps.metrics.semantic.formulas import Formula, printed
+from apps.metrics.semantic.formulas import Formula, check_zone, from_zoned, printed
 from apps.metrics.semantic.members import Binding, Column, Dimension, Edge, Field, Rollup, Route, Rule, Table
+from apps.metrics.semantic.references import fans_out
 
 NEVER = "1 = 0"
 
@@ -46,12 +47,13 @@ class Scope:
         first = self._sources[()]
         return [f"{first.alias}.{column}" for column in first.columns]
 
-    def formula(self, formula: Formula, route: Route = ()) -> str:
-        return formula.sql(self.statement.dialect.name, self.mentions(formula, route))
-
-    def mentions(self, formula: Formula, route: Route = ()) -> list[str]:
+    def formula(self, formula: Formula, route: Route = (), zone: str = "", wholly: bool = False) -> str:
         bindings = self.statement.model.bindings(formula, self._source(route).table)
-        return [self._binding(binding, route, formula.kind == "condition") for binding in bindings]
+        operands = [self._binding(binding, route, formula.kind == "condition") for binding in bindings]
+        return self.statement.in_zone(formula, bindings, zone, wholly).sql(self.statement.dialect.name, operands)
+
+    def mentions(self, formula: Formula) -> list[str]:
+        return [self._binding(binding, (), False) for binding in self.statement.model.bindings(formula, self.table)]
 
     def key(self) -> list[str]:
         revealed, self._reveals = self._reveals, False
@@ -107,20 +109,41 @@ class Scope:
     def _raw(self, dimension: Dimension, route: Route) -> str:
         if self._reveals and dimension.spec.sensitivity != "public" and not dimension.formula.is_name:
             self.statement.reveals(f"{dimension.table.name}.{dimension.spec.name}", dimension.sensitivity)
-        return self.formula(dimension.formula, route)
+        return self.formula(dimension.formula, route, dimension.spec.time_zone or "")
 
     def _local(self, sql: str, dimension: Dimension) -> str:
         dialect, zone = self.statement.dialect, self.statement.model.model.time_zone
-        if dimension.stored == "text":
-            sql = f"CAST({sql} AS {dialect.timestamp})"
-        stored = "UTC" if dimension.stored == "zoned" else dimension.spec.time_zone or zone
-        if dimension.stored == "date" or (stored == zone and (dimension.stored != "zoned" or dialect.name == "mysql")):
+        stored = dimension.spec.time_zone or zone
+        if dimension.stored == "zoned":
+            return self._from_instant(sql)
+        if dimension.stored == "string":  # each value may or may not have an offset, which comes after its date
+            after_date = f"SUBSTRING({sql}, 12, 40)"
+            signs = " OR ".join(f"{dialect.position.format(x=after_date, part=repr(sign))} > 0" for sign in "+-zu")
+            instant = self._from_instant(f"CAST({sql} AS {dialect.instant})")
+            naive = self._from_naive(f"CAST({sql} AS {dialect.timestamp})", stored)
+            return f"CASE WHEN {signs} THEN {instant} ELSE {naive} END"
+        if dimension.stored in {None, "time"} and zone != "UTC":
+            raise Invalid(
+                f"Cortex cannot tell whether {dimension.table.name}.{dimension.spec.name} has a time zone, so it "
+                f"cannot tell its days in {zone}. In the model, say whether it is `stored` as zoned, naive or date."
+            )
+        return sql if dimension.stored == "date" else self._from_naive(sql, stored)
+
+    def _from_instant(self, sql: str) -> str:
+        dialect, zone = self.statement.dialect.name, self.statement.model.model.time_zone
+        if dialect == "mysql" and zone == "UTC":
             return sql
-        if dialect.name == "tsql" and {stored, zone} != {"UTC"}:
-            raise Invalid("SQL Server does not know time zones by these names. Convert the time in the dimension.")
-        self.statement.zones |= dict.fromkeys([stored, zone])
-        template = dialect.from_zoned if dimension.stored == "zoned" else dialect.between_zones
-        return template.format(x=sql, stored=stored, zone=zone)
+        self.statement.zones[zone] = None
+        return from_zoned(sql, zone, dialect)
+
+    def _from_naive(self, sql: str, stored: str) -> str:
+        dialect, zone = self.statement.dialect, self.statement.model.model.time_zone
+        if stored == zone:
+            return sql
+        for named in (stored, zone):
+            check_zone(named, dialect.name)
+            self.statement.zones[named] = None
+        return dialect.between_zones.format(x=sql, stored=stored, zone=zone)
 
     def _source(self, route: Route) -> _Source:
         if source := self._sources.get(route):
@@ -143,6 +166,8 @@ class Scope:
         if any(alias == source.alias for source in self._sources.values()):
             alias = quote(f"{table.name[:48]}__{len(self._sources)}")
         self.statement.columns.setdefault(table, set())
+        if table.converts_zone:
+            self.statement.zones[self.statement.model.model.time_zone] = None
         if self._constrained:
             self.statement.sensitivity = max(self.statement.sensitivity, table.sensitivity)
         return self._sources.setdefault(route, _Source(table, alias))
@@ -151,9 +176,10 @@ class Scope:
         if edge.condition is None:
             pairs = (f"{self.formula(own, route[:-1])} = {self.formula(other, route)}" for own, other in edge.keys)
             return " AND ".join(pairs)
-        sides = zip(self.statement.model.side_bindings(edge), edge.sides, strict=True)
+        bindings = self.statement.model.side_bindings(edge)
+        sides = zip(bindings, edge.sides, strict=True)
         operands = [self._binding(binding, route if far else route[:-1], False) for binding, far in sides]
-        return edge.condition.sql(self.statement.dialect.name, operands)
+        return self.statement.in_zone(edge.condition, bindings).sql(self.statement.dialect.name, operands)
 
     def _rollup(self, rollup: Rollup, route: Route) -> str:
         if (route, rollup) not in self._rollups:
@@ -177,7 +203,7 @@ class Scope:
             self.statement.constrained = True
             if (rules := rules_for(self.statement.caller, source.table)) is not None:
                 inner = Scope(self.statement, source.table, constrained=False)
-                condition = permitted(inner, rules)
+                condition = _permitted_once(inner, rules)
                 selected = ", ".join(f"{inner.follow(())}.{column}" for column in source.columns) or "1 AS present"
                 return f"(SELECT {selected} {inner.clause()}\nWHERE {condition}) AS {source.alias}"
         return f"{_relation(source.table, self.statement.dialect.name)} AS {source.alias}"
@@ -198,6 +224,31 @@ def rules_for(caller: Caller, table: Table) -> list[Rule] | None:
 
 def permitted(scope: Scope, rules: list[Rule]) -> str:
     return " OR ".join(f"({_rule(scope, rule)})" for rule in rules) or NEVER
+
+
+def _permitted_once(scope: Scope, rules: list[Rule]) -> str:
+    """With no join to many rows in the scope itself, which would repeat those that it lets through."""
+    options = (_entitled(scope, rule) if _reaches_many(scope, rule) else _rule(scope, rule) for rule in rules)
+    return " OR ".join(f"({option})" for option in options) or NEVER
+
+
+def _reaches_many(scope: Scope, rule: Rule) -> bool:
+    formulas = (formula for formula in (*rule.filters, rule.field) if formula)
+    return any(fans_out(read) for formula in formulas for read in scope.statement.model.reads(formula, scope.table))
+
+
+def _entitled(scope: Scope, rule: Rule) -> str:
+    """Whether the rule holds for a row that is like this one in all the columns that it reads."""
+    inner = Scope(scope.statement, scope.table, constrained=False, alias="cx_entitled")
+    condition = _rule(inner, rule)
+    pairs = [(own, scope.follow(()) + own.removeprefix(inner.follow(()))) for own in inner.own_columns()]
+    start = f"EXISTS (SELECT 1 {inner.clause()}\nWHERE {condition}"
+    equal = start + "".join(f" AND {own} = {outer}" for own, outer in pairs) + ")"
+    if not rule.filters:
+        return equal
+    # A filter may let a null through. Matching nulls is slow, so it is kept to the rows that have one.
+    alike = "".join(f" AND ({own} = {outer} OR {own} IS NULL AND {outer} IS NULL)" for own, outer in pairs)
+    return f"{equal} OR ({' OR '.join(f'{outer} IS NULL' for _, outer in pairs)}) AND {start}{alike})"
 
 
 def _rule(scope: Scope, rule: Rule) -> str:

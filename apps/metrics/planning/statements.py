@@ -8,7 +8,8 @@ from apps.metrics.planning.dialects import Dialect
 from apps.metrics.planning.plans import Guard
 from apps.metrics.planning.queries import Caller
 from apps.metrics.semantic import Prepared
-from apps.metrics.semantic.members import Edge, Field, Metric, Table
+from apps.metrics.semantic.formulas import Formula
+from apps.metrics.semantic.members import Binding, Edge, Field, Metric, Table
 
 RollUp = Callable[["Statement", Metric, Sequence[dict[Table, Field]]], str]
 """Adds a step with the metric as `value_1` by each field as `group_N`, and gives its name."""
@@ -46,6 +47,16 @@ class Statement:
         self.sensitivity = max(self.sensitivity, sensitivity)
         if sensitivity >= Sensitivity.CONFIDENTIAL:
             self.sensitive[name] = None
+
+    def in_zone(self, formula: Formula, bindings: Sequence[Binding], zone: str = "", wholly: bool = False) -> Formula:
+        """It takes dates and times of day on the zone's clock, by default the model's."""
+        zone = zone or self.model.model.time_zone
+        if zone == "UTC" or (formula.is_name and not wholly):
+            return formula
+        found = self.model.types.in_zone(formula, tuple(bindings), zone, wholly)
+        if found is not formula:
+            self.zones[zone] = None
+        return found
 
     def start_of(self, x: str, grain: str) -> str:
         return self.dialect.start_of(x, grain, self.model.model.fiscal_year_start)

@@ -1,6 +1,7 @@
 """Filter values, read as the type of the field that they are compared with."""
 
 import re
+import struct
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -23,6 +24,8 @@ def coerce(value: Any, kind: str | None) -> Any:
         if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
             raise Invalid(f"{_shown(value)} is not true or false.")
         return truth
+    if kind == "real":  # 0.1 is not among its values, so the nearest one is meant
+        return Decimal(repr(struct.unpack("f", struct.pack("f", float(_number(value))))[0]))
     if kind == "number" or (kind is None and isinstance(value, int | float) and not isinstance(value, bool)):
         return _number(value)
     if kind == "string" and not isinstance(value, str):

@@ -95,6 +95,8 @@ class Balance(Strict):
     over: str | None = None
     take: Literal["first", "last"] = "last"
     per: Texts = []
+    filters_first: bool = False
+    """As in dbt, the last of the rows that pass the filters is taken, though a later one may not pass."""
 
 
 class Measure(Described):
@@ -186,6 +188,16 @@ class InputSpec(Strict):
     offset: Duration | None = None
     offset_to_grain: Grain | None = None
     fill_nulls_with: int | float | None = None
+    only_by: list[str] | None = None
+    """It is totalled over all of a query's groups but these."""
+    not_by: Texts = []
+    """It is totalled over these groups."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.only_by is not None and self.not_by:
+            raise ValueError("Give `only_by` or `not_by`, not both.")
+        return self
 
 
 Input = Annotated[InputSpec, BeforeValidator(_named)]
@@ -221,8 +233,10 @@ class Metric(Described):
     input: Input | None = None
     window: Duration | None = None
     grain_to_date: Grain | None = None
-    period_agg: Literal["first", "last", "average"] = "last"
-    """Which day's running value stands for a week, month or year."""
+    period_agg: Literal["first", "last", "average", "opening"] = "last"
+    """Which day's running value stands for a week, month or year. `opening` is the value before its first day."""
+    along: Literal["metric_time", "query_time"] = "metric_time"
+    """With `query_time`, it runs along whichever time dimension a query has."""
     base: Input | None = None
     converted: Input | None = None
     entity: str | None = None
@@ -249,6 +263,8 @@ class Metric(Described):
             raise ValueError(f"A {self.type} metric has no {' or '.join(sorted(extra))}.")
         if self.window and self.grain_to_date:
             raise ValueError("Give `window` or `grain_to_date`, not both.")
+        if self.period_agg == "opening" and self.grain_to_date:
+            raise ValueError("`period_agg: opening` goes with a `window`, or with all time.")
         return self
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,17 @@ from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from apps.core.errors import Invalid
 
 Kind = Literal["row", "condition", "aggregate", "calculation"]
+
+IN_ZONE = "in_zone"
+"""In a node's `meta`, the zone on whose clock that instant is to be read."""
+_FROM_ZONED = {
+    "postgres": "({x} AT TIME ZONE '{zone}')",
+    "duckdb": "({x} AT TIME ZONE '{zone}')",
+    "mysql": "CONVERT_TZ({x}, '+00:00', '{zone}')",
+    "tsql": "CAST({x} AT TIME ZONE '{zone}' AS DATETIME2)",
+    "snowflake": "CAST(CONVERT_TIMEZONE('{zone}', {x}) AS TIMESTAMP_NTZ)",
+    "bigquery": "DATETIME({x}, '{zone}')",
+}
 
 _REFERENCE = re.compile(r"""('(?:[^']|'')*'|"[^"]*"|`[^`]*`)|\{\s*([\w.]+)(?:\s+per\s+([\w.]+))?\s*\}""")
 _WORD = re.compile(r"(?!(?:true|false|null|current_\w+)$)[^\W\d]\w*", re.IGNORECASE)
@@ -55,6 +67,12 @@ class Formula:
             return values[0]
         pieces = self._printed.get(dialect) or self._printed.setdefault(dialect, self._print(dialect))
         return "".join([values[int(piece)] if odd & 1 else piece for odd, piece in enumerate(pieces)])
+
+    def in_zone(self, marked: exp.Expr) -> "Formula":
+        """With a copy of its tree that has `IN_ZONE` marks."""
+        twin = copy(self)
+        twin.tree, twin.is_name, twin._printed = marked, False, {}
+        return twin
 
     def mention_of(self, column: exp.Expr) -> int:
         return int(column.name.strip(_SLOT))
@@ -121,7 +139,34 @@ def parse(text: str, dialect: str) -> exp.Expr:
     return trees[0]
 
 
+def from_zoned(x: str, zone: str, dialect: str) -> str:
+    check_zone(zone, dialect)
+    return _FROM_ZONED[dialect].format(x=x, zone=zone)
+
+
+def check_zone(zone: str, dialect: str) -> None:
+    if dialect == "tsql" and zone != "UTC":
+        raise Invalid("SQL Server does not know time zones by these names. Convert the time in the dimension.")
+
+
 def printed(tree: exp.Expr, dialect: str) -> str:
+    if not any(IN_ZONE in node.meta for node in tree.walk()):
+        return _printed(tree, dialect)
+    holder = exp.Paren(this=tree.copy())
+    for node in reversed([node for node in holder.walk() if IN_ZONE in node.meta]):  # inner ones first
+        node.replace(_on_the_clock(node, dialect))
+    return _printed(holder.this, dialect)
+
+
+def _on_the_clock(node: exp.Expr, dialect: str) -> exp.Expr:
+    instant = exp.CurrentTimestamp() if isinstance(node, exp.CurrentDate) else node
+    instant = exp.cast(node, exp.DataType.Type.TIMESTAMPTZ) if isinstance(node, exp.Literal) else instant
+    sql = _printed(instant, dialect)
+    local = from_zoned(sql if isinstance(instant, _STANDS_ALONE) else f"({sql})", node.meta[IN_ZONE], dialect)
+    return exp.Var(this=f"CAST({local} AS DATE)" if isinstance(node, exp.CurrentDate) else local)
+
+
+def _printed(tree: exp.Expr, dialect: str) -> str:
     try:
         return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
     except SqlglotError as error:

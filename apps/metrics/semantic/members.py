@@ -10,6 +10,9 @@ from apps.metrics.semantic import format as written
 from apps.metrics.semantic.formulas import Formula
 from apps.metrics.semantic.periods import Span
 
+DEEPEST = 24
+"""How far definitions may be nested."""
+
 
 def level(name: str) -> Sensitivity:
     return Sensitivity[name.upper()]
@@ -25,8 +28,8 @@ class Table:
     sensitivity: Sensitivity
     catalogued: dict[str, tuple[str, str]]
     """Each column's own spelling and its database type, by its name in lower case. Empty if they are not known."""
-    types: dict[str, str]
-    """The database types that are known, also of a SELECT's columns."""
+    kinds: dict[str, str | None]
+    """What each column holds as far as that is known, also of a SELECT. See `kinds.Kind`."""
     column_sensitivity: dict[str, Sensitivity]
     key: tuple[Formula, ...] = ()
     time: "Dimension | None" = None
@@ -35,6 +38,8 @@ class Table:
     rules: "list[Rule]" = field(default_factory=list)
     columns: set[str] = field(default_factory=set)
     """Those that the model mentions, in lower case."""
+    converts_zone: bool = False
+    """Whether its SELECT reads an instant in the model's zone."""
 
     def sensitivity_of(self, column: str) -> Sensitivity:
         return max(self.sensitivity, self.column_sensitivity.get(column.lower(), Sensitivity.PUBLIC))
@@ -48,7 +53,8 @@ class Dimension:
     table: Table
     formula: Formula
     type: str | None
-    stored: str
+    stored: str | None
+    """The kind of value that its formula gives."""
     sensitivity: Sensitivity
     entity: str = ""
     """`primary`, `unique` or `foreign`."""
@@ -135,12 +141,18 @@ class Measure:
     gives_currency: bool = False
     """Whether it aggregates its amounts' currencies in their place, to check that they are all one."""
 
+    def dated(self, field: Field) -> Field:
+        """Without its grain, and with `metric_time` as the dimension that it means here."""
+        actual = field if field.dimension or not self.time else self.time
+        return Field(actual.route, actual.dimension)
+
 
 @dataclass(frozen=True, slots=True)
 class Balance:
     over: Field
     last: bool
     per: tuple[Field, ...]
+    filters_first: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +160,15 @@ class Accumulation:
     window: Span | None
     to_date: str | None
     period_agg: str
+    along_query: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Regrouping:
+    """Of a query's groups, only those by these fields are kept, or else only the others."""
+
+    fields: frozenset[Field]
+    keeps: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +190,7 @@ class Leaf:
     """Spans to go back by and grains to go to the start of, outermost first."""
     accumulation: Accumulation | None = None
     conversion: Conversion | None = None
+    regrouping: Regrouping | None = None
     fills_gaps: bool = False
     allowed_groups: frozenset[Field] | None = None
     allowed_filters: frozenset[Field] | None = None

@@ -20,6 +20,7 @@ from apps.metrics.semantic.members import (
     Leaf,
     Metric,
     Node,
+    Regrouping,
     level,
 )
 from apps.metrics.semantic.periods import WITHIN_A_DAY, Span
@@ -103,7 +104,18 @@ def _input(model: "Prepared", owner: written.Metric, spec: written.InputSpec | N
     filters = tuple(model.formula(text, "condition") for text in spec.filter)
     offsets = tuple(offset for offset in (spec.offset_to_grain, spec.offset and Span.read(spec.offset)) if offset)
     node = each_leaf(node, lambda leaf: replace(_filtered(leaf, filters), offsets=offsets + leaf.offsets))
+    if spec.only_by is not None or spec.not_by:
+        node = each_leaf(node, lambda leaf: _regrouped(model, leaf, spec))
     return _filled(node, spec.fill_nulls_with), currency
+
+
+def _regrouped(model: "Prepared", leaf: Leaf, spec: written.InputSpec) -> Leaf:
+    if leaf.regrouping:
+        raise Invalid(f"{spec.name} is already totalled over other groups than the query's.")
+    fields = [model.names.field(leaf.anchor.table, name) for name in spec.only_by or spec.not_by]
+    if any(field.grain for field in fields):
+        raise Invalid("`only_by` and `not_by` take dimensions without a grain.")
+    return replace(leaf, regrouping=Regrouping(frozenset(map(leaf.anchor.dated, fields)), not spec.not_by))
 
 
 def _simple(model: "Prepared", spec: written.Metric) -> Operand:
@@ -157,10 +169,12 @@ def _cumulative(model: "Prepared", spec: written.Metric) -> Operand:
     if (window and (window.count < 1 or window.unit in WITHIN_A_DAY)) or spec.grain_to_date in WITHIN_A_DAY:
         raise Invalid("It must accumulate over a day or more.")
 
+    along_query = spec.along == "query_time"
+
     def accumulate(leaf: Leaf) -> Leaf:
         if leaf.accumulation or leaf.conversion or leaf.measure.balance:
             raise Invalid("A running total, a conversion or a balance cannot be accumulated.")
-        return replace(leaf, accumulation=Accumulation(window, spec.grain_to_date, spec.period_agg))
+        return replace(leaf, accumulation=Accumulation(window, spec.grain_to_date, spec.period_agg, along_query))
 
     return each_leaf(node, accumulate), currency
 
@@ -183,7 +197,9 @@ def _conversion(model: "Prepared", spec: written.Metric) -> Operand:
 def _events(node: Node) -> Leaf:
     while isinstance(node, Filled):
         node = node.operand
-    if not isinstance(node, Leaf) or node.accumulation or node.conversion or node.offsets or node.measure.balance:
+    if not isinstance(node, Leaf) or any(
+        [node.accumulation, node.conversion, node.offsets, node.regrouping, node.measure.balance]
+    ):
         raise Invalid("Its `base` and `converted` must each be a measure or a simple metric.")
     return node
 

@@ -14,13 +14,14 @@ from apps.metrics.semantic.periods import FINENESS
 
 METRIC_TIME = "metric_time"
 MOST_STEPS = 12
+MOST_SUGGESTIONS = 20
 
 _SEPARATOR = re.compile(r"\.|__")
 
 
 class Names:
-    def __init__(self, tables: Iterable[Table], aliases: dict[str, str]) -> None:
-        self._aliases = aliases
+    def __init__(self, tables: Iterable[Table], aliases: dict[str, str], suggest: "Suggestions") -> None:
+        self._aliases, self._suggest = aliases, suggest
         self._dimensions: set[str] = set()
         self._tables: dict[str, list[Table]] = defaultdict(list)
         self._roles: dict[str, list[Table]] = defaultdict(list)
@@ -40,7 +41,7 @@ class Names:
         found = self.find(start, name, Sensitivity.RESTRICTED)
         if found is None:
             known = (field.name for field in self.reachable(start))
-            raise Invalid(f"No dimension {name!r} can be reached from {start.name}.{suggestion(name, known)}")
+            raise Invalid(f"No dimension {name!r} can be reached from {start.name}.{self._suggest(name, known)}")
         return found
 
     def reachable(self, start: Table) -> Iterator[Field]:
@@ -144,6 +145,17 @@ def _nearest_entities(found: list[Field]) -> list[Field]:
         return found
     routes = {field.route for field in found}
     return [field for field in found if field.route[:-1] not in routes]
+
+
+class Suggestions:
+    """Only for a model's first few faults, since each one is compared with every name."""
+
+    def __init__(self) -> None:
+        self._left = MOST_SUGGESTIONS
+
+    def __call__(self, name: str, known: Iterable[str]) -> str:
+        self._left -= 1
+        return suggestion(name, known) if self._left >= 0 else ""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -11,7 +11,9 @@ from apps.core.errors import Invalid
 from apps.metrics.semantic import format as written
 from apps.metrics.semantic import joins, metrics, tables
 from apps.metrics.semantic.formulas import Formula, Kind, Mention
+from apps.metrics.semantic.inferring import Types
 from apps.metrics.semantic.members import (
+    DEEPEST,
     Balance,
     Binding,
     Column,
@@ -22,11 +24,9 @@ from apps.metrics.semantic.members import (
     Rollup,
     Table,
 )
-from apps.metrics.semantic.names import Names, suggestion
+from apps.metrics.semantic.names import Names, Suggestions
 from apps.metrics.semantic.references import References
 from apps.metrics.semantic.tables import ColumnTypes
-
-DEEPEST = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Prepared:
 
     def __init__(self, model: written.SemanticModel, dialect: str, column_types: ColumnTypes) -> None:
         self.model, self.dialect = model, model.dialect or dialect
-        self._warehouse_dialect = dialect
+        self._suggest = Suggestions()
         self.problems: list[Problem] = []
         self.tables: dict[str, Table] = {}
         self.metrics: dict[str, Metric] = {}
@@ -56,22 +56,24 @@ class Prepared:
         catalog = {name.lower(): columns for name, columns in column_types.items()}
         for spec in model.tables:
             with self.checking("tables", spec.name):
-                self._add_table(tables.table(spec, self.dialect, catalog))
+                self._add_table(tables.table(spec, self.dialect, catalog, dialect, model.time_zone))
         joins.connect(self.tables.values(), list(self._joins()))
-        self.names = Names(self.tables.values(), self.aliases)
+        self.names = Names(self.tables.values(), self.aliases, self._suggest)
+        self.types = Types(model.time_zone, self.names)
+        self._add_types()
         self._add_measures()
         self._add_metrics()
         References(self).check()
 
     def table(self, name: str) -> Table:
         if name.lower() not in self.tables:
-            raise Invalid(f"There is no table {name!r}.{suggestion(name, self.tables)}")
+            raise Invalid(f"There is no table {name!r}.{self._suggest(name, self.tables)}")
         return self.tables[name.lower()]
 
     def measure(self, name: str, wanted: str = "measure") -> Measure:
         found = self._measures.get(name.lower())
         if not found:
-            raise Invalid(f"There is no {wanted} {name!r}.{suggestion(name, self._measures)}")
+            raise Invalid(f"There is no {wanted} {name!r}.{self._suggest(name, self._measures)}")
         if len(found) > 1:
             raise Invalid(f"{name!r} could be {' or '.join(f'{one.table.name}.{name}' for one in found)}.")
         return found[0]
@@ -111,7 +113,7 @@ class Prepared:
             if not over:
                 raise Invalid("A balance needs a time dimension to be taken `over`.")
             per = tuple(self.names.field(table, name) for name in spec.balance.per)
-            measure.balance = Balance(over, spec.balance.take == "last", per)
+            measure.balance = Balance(over, spec.balance.take == "last", per, spec.balance.filters_first)
         return measure
 
     def time_field(self, table: Table, name: str) -> Field:
@@ -134,7 +136,7 @@ class Prepared:
             if not is_field and (metric := self.metric(name)):
                 return Rollup(metric, mention.per)
             if mention.per:
-                raise Invalid(f"There is no metric {name!r}.{suggestion(name, self._written)}")
+                raise Invalid(f"There is no metric {name!r}.{self._suggest(name, self._written)}")
             return self.names.field(table, name)
         is_column = mention.table or name.lower() in table.catalogued.keys() - table.dimensions.keys()
         may_be_field = name.lower() in table.dimensions or "__" in name or name.lower() == "metric_time"
@@ -193,12 +195,19 @@ class Prepared:
         for spec in table.spec.dimensions:
             with self.checking("tables", table.name, "dimensions", spec.name):
                 self._add_dimension(table, spec)
-        table.time = tables.own_time(table)
         with self.checking("tables", table.name, "row_constraints"):
             table.rules = [tables.rule(spec, self.dialect) for spec in table.spec.row_constraints]
 
     def _add_dimension(self, table: Table, spec: written.Dimension, entity: str = "") -> None:
-        tables.add_dimension(table, spec, self.formula(spec.expr or spec.name, "row"), self._warehouse_dialect, entity)
+        tables.add_dimension(table, spec, self.formula(spec.expr or spec.name, "row"), entity)
+
+    def _add_types(self) -> None:
+        for table in self.tables.values():
+            for dimension in sorted(table.dimensions.values(), key=lambda one: not one.formula.is_name):
+                with self.checking("tables", table.name, "dimensions", dimension.spec.name):
+                    self.types.settle(dimension)
+            table.time = tables.own_time(table)
+        self.names.find.cache_clear()  # whether a name may have a grain depends on its type
 
     def _joins(self) -> Iterator[tuple[written.Join, Edge]]:
         for table in self.tables.values():

@@ -45,8 +45,8 @@ class References:
         with self.model.checking("tables", table.name, "row_constraints"):
             for formula in (formula for rule in table.rules for formula in (*rule.filters, rule.field) if formula):
                 self._sensitivity_of(formula, table)
-                if any(isinstance(found, Rollup) or _fans_out(found) for found in self.model.reads(formula, table)):
-                    raise Invalid(f"{formula.text!r} has several values for one row of {table.name}.")
+                if any(isinstance(found, Rollup) for found in self.model.reads(formula, table)):
+                    raise Invalid(f"{formula.text!r} depends on a metric, which a row constraint cannot.")
 
     def _own(self, bindings: list[Binding]) -> None:
         for binding in bindings:
@@ -75,7 +75,7 @@ class References:
             raise Invalid(f"It needs to know which time dimension dates {measure.table.name}. Set the table's `time`.")
         formulas = [measure.formula, measure.currency, *measure.filters, *leaf.filters]
         found = [self._sensitivity_of(formula, measure.table) for formula in formulas if formula]
-        reaching = [one for one in formulas if one and any(map(_fans_out, self.model.reads(one, measure.table)))]
+        reaching = [one for one in formulas if one and any(map(fans_out, self.model.reads(one, measure.table)))]
         measure.reaches_many = any(one not in leaf.filters or one in measure.filters for one in reaching)
         if measure.formula in reaching and measure.spec.agg not in {"count_distinct", "min", "max"}:
             raise Invalid(f"Its `expr` has several values for one row of {measure.table.name}. Move it to that table.")
@@ -109,5 +109,5 @@ class References:
         return max(found)
 
 
-def _fans_out(binding: Binding) -> bool:
+def fans_out(binding: Binding) -> bool:
     return not isinstance(binding, Rollup) and any(edge.to_many for edge in binding.route)

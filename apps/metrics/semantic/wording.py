@@ -30,7 +30,9 @@ def definition(spec: written.Metric, measure: Measure) -> str:
             to_date = f"the {spec.grain_to_date} to date".replace("_", " ") if spec.grain_to_date else "all time"
             day = "averaged over the days" if spec.period_agg == "average" else f"on the {spec.period_agg} day"
             over = f"the last {spec.window}" if spec.window else to_date
+            day = "before the first day" if spec.period_agg == "opening" else day
             words = f"the running value of {_input(spec.input)} over {over}, {day} of each period"
+            words += " of the query's time dimension" if spec.along == "query_time" else ""
         case "conversion":
             words = f"the {_input(spec.converted)} that follow {_input(spec.base)}"
             words += f" for the same {' and '.join([spec.entity or '', *spec.constant_properties])} {window}"
@@ -51,6 +53,7 @@ def _measure(measure: Measure) -> str:
     if spec.balance:
         each = f" for each {' and '.join(spec.balance.per)}" if spec.balance.per else ""
         words += f", at the {spec.balance.take} time in each period{each}"
+        words += " among the rows that pass the filters" if spec.balance.filters_first else ""
     return words
 
 
@@ -58,7 +61,10 @@ def _input(spec: written.InputSpec | None) -> str:
     assert spec
     offset = f" {spec.offset} earlier" if spec.offset else ""
     start = f" at the start of the {spec.offset_to_grain}" if spec.offset_to_grain else ""
-    return f"{spec.name}{offset}{start}" + (f" ({_where(spec.filter)[2:]})" if spec.filter else "")
+    across = f" across every {' and '.join(spec.not_by)}" if spec.not_by else ""
+    if spec.only_by is not None:
+        across = " across all groups" + (f" but {' and '.join(spec.only_by)}" if spec.only_by else "")
+    return f"{spec.name}{offset}{start}{across}" + (f" ({_where(spec.filter)[2:]})" if spec.filter else "")
 
 
 def _where(conditions: list[str]) -> str:

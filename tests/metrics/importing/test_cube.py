@@ -103,7 +103,7 @@ def test_windows_and_shifts(tmp_path, measure, rows):
     ("measure", "reason"),
     [
         ("type: sum, sql: total, rolling_window: {leading: 1 day}", "`leading`"),
-        ("type: sum, sql: '{revenue}', multi_stage: true, reduce_by: [status]", "other groups"),
+        ("type: max, sql: '{revenue}', multi_stage: true, reduce_by: [status]", "other groups"),
         ("type: sum, sql: total, mask: 0", "`mask`"),
         ("type: sum, sql: total, public: false, rolling_window: {trailing: 1 day}", "not public"),
         ("type: sum, sql: gone", "no column gone"),

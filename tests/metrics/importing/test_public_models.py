@@ -80,6 +80,12 @@ def test_the_two_dbt_specs_give_the_same_numbers():
             [("2024-01-01", 3), ("2024-02-01", 7), ("2024-03-01", 11), ("2024-04-01", 15)],
         ),
         (
+            "period-over-period-1",
+            ["month_over_month.previous_month_sum"],
+            ["month_over_month.date__month"],
+            [("2024-02-01", 3), ("2024-03-01", 7), ("2024-04-01", 11), ("2024-05-01", 15)],
+        ),
+        (
             "working-with-joins-12",
             ["users.count"],
             ["companies.name"],
@@ -101,14 +107,14 @@ def test_cubes_examples_give_the_numbers_of_their_rows(file, metrics, groups, ro
         (
             "ecommerce-demo",
             7,
-            13,
-            {"orders_transactions", "order_items.total_revenue_grand_total", "order_items.revenue_share"},
+            15,
+            {"orders_transactions"},
         ),
         (
             "cube-docs/period-over-period-1.yml",
             1,
-            1,
-            {"month_over_month.previous_month_sum", "month_over_month.month_over_month_ratio"},
+            3,
+            set(),
         ),
         ("cube-fixtures/bye-redis-orders.yml", 1, 1, set()),
         ("cube-fixtures/hierarchies-extended-cubes.yml", 2, 2, set()),

@@ -8,7 +8,6 @@ from apps.core.errors import Invalid
 from apps.metrics.importing.cube.project import PRESENTATION, Cube, Member, Project
 from apps.metrics.importing.cube.references import Rewriter, braced
 from apps.metrics.importing.cube.tables import check_open, described
-from apps.metrics.importing.drafts import Remark
 from apps.metrics.importing.entries import Entry, snake_case
 from apps.metrics.semantic import format as written
 
@@ -20,7 +19,7 @@ _AGGREGATIONS = {
     "running_total": "sum",
 }
 _CALCULATED = {"number", "number_agg", "string", "time", "boolean"}
-_REGROUPING = ("group_by", "reduce_by", "add_group_by", "grain")
+_REGROUPING = {"group_by": "only_by", "reduce_by": "not_by"}
 
 
 def add(project: Project, cube: Cube, table: written.Table) -> None:
@@ -38,9 +37,9 @@ class _Measure:
 
     def add(self) -> None:
         entry, kind = self._entry, snake_case(self._entry.required("type"))
-        if kind == "rank" or any(key in entry for key in _REGROUPING):
-            raise Invalid("It is ranked or totalled over other groups than the query's, which Cortex cannot do.")
-        entry.allow_only(PRESENTATION | _KEYS)
+        if kind == "rank" or "add_group_by" in entry or "grain" in entry:
+            raise Invalid("It is ranked, or totalled over finer groups than the query's, which Cortex cannot do.")
+        entry.allow_only(PRESENTATION | _KEYS | set(_REGROUPING))
         if kind not in {*_AGGREGATIONS, *_CALCULATED}:
             raise Invalid(f"Cortex has no measures of the type {kind}.")
         tree = self._rewriter.rewrite(entry.required("sql")) if kind != "count" or entry.text("sql") else None
@@ -49,7 +48,9 @@ class _Measure:
         is_running = kind == "running_total" or "rolling_window" in entry
         if is_running or "time_shift" in entry:
             check_open(self._member)  # as a bare measure, it would be taken without its window
-        if tree and self._rewriter.measures:
+        if any(key in entry for key in _REGROUPING):
+            own = self._regrouped(kind, tree)
+        elif tree and self._rewriter.measures:
             # At a later stage each group has one row, and its sum is its value.
             is_same = kind in _CALCULATED or (entry.flag("multi_stage") and kind in {"sum", "min", "max", "avg"})
             if not is_same or is_running or "filters" in entry:
@@ -86,6 +87,22 @@ class _Measure:
         inputs = [{"name": name, "offset": offset} for name in dict.fromkeys(names) if offset]
         return {"expr": self._rewriter.text(tree.this), "inputs": inputs}
 
+    def _regrouped(self, kind: str, tree: exp.Expr | None) -> dict[str, Any]:
+        """Cube adds up the groups' values, which is the measure's own total only if it is a sum or a count."""
+        entry, measures = self._entry, list(self._rewriter.measures)
+        keys = [key for key in (*_REGROUPING, "filters", "rolling_window", "time_shift") if key in entry]
+        inner = measures[0].entry if tree and isinstance(tree.unnest(), exp.Var) and len(measures) == 1 else None
+        adds_up = inner and inner.text("type") in {"sum", "count"} and "rolling_window" not in inner
+        adds_up = adds_up and not measures[0].entry.flag("multi_stage")
+        if not (adds_up and kind == "sum" and entry.flag("multi_stage") and len(keys) == 1):
+            raise Invalid(
+                "It is totalled over other groups than the query's, and is not a plain sum of a sum or count."
+            )
+        names = [str(name).strip("{} ").removeprefix("CUBE.") for name in entry.several(keys[0])]
+        fields = [name if "." in name else f"{self._table.name}.{name}" for name in names]
+        total = {"name": measures[0].full_name, "alias": "total", _REGROUPING[keys[0]]: fields}
+        return {"expr": "total", "inputs": [total]}
+
     def _shift(self) -> str | None:
         if not (shifts := self._entry.entries("time_shift")):
             return None
@@ -105,15 +122,15 @@ class _Measure:
     def _running(self, kind: str) -> dict[str, Any]:
         window = Entry({"trailing": "unbounded"}) if kind == "running_total" else self._entry.entry("rolling_window")
         window.allow_only({"trailing", "offset", "type", "granularity"})
-        own: dict[str, Any] = {"type": "cumulative", "input": self._member.full_name}
+        own: dict[str, Any] = {"type": "cumulative", "input": self._member.full_name, "along": "query_time"}
         if window.text("type").endswith("to_date"):
             own["grain_to_date"] = window.text("granularity") or window.text("type").removesuffix("_to_date")
         elif window.required("trailing") != "unbounded":
             own["window"] = window.text("trailing")
-        elif len(self._times()) > 1:
-            raise Invalid("It runs along whichever time dimension a query has, and the cube has several.")
-        if window.text("offset") not in {"", "end"}:
-            raise Invalid("Its window ends where each period starts, which Cortex cannot do. Use a `time_shift`.")
+        if window.text("offset") not in {"", "start", "end"}:
+            raise Invalid("The `offset` of its window is neither start nor end.")
+        if window.text("offset") == "start":
+            own["period_agg"] = "opening"
         self._date_by("")
         return own
 
@@ -121,16 +138,13 @@ class _Measure:
         return [dimension.name for dimension in self._table.dimensions if dimension.type == "time"]
 
     def _date_by(self, name: str) -> None:
-        """Cube uses whichever time dimension a query has. A table has one that dates its rows."""
+        """A table has one time dimension that dates its rows, for shifts and for `metric_time`."""
         table, times = self._table, self._times()
         if not times:
             raise Invalid("Its cube has no public time dimension of its own to go by.")
         table.time = table.time or name or times[0]
         if name and name.lower() != table.time.lower():
             raise Invalid(f"It goes by {name}, but the cube's other windows and shifts go by {table.time}.")
-        if not name and len(times) > 1:
-            note = f"It goes by {table.time}, and not by the cube's other time dimensions."
-            self._project.draft.notes.append(Remark(self._member.cube.file, self._member.full_name, note))
 
 
 def _aggregates(tree: exp.Expr) -> list[exp.Expr]:
