@@ -183,7 +183,7 @@ def _tables(connector: Connector, usage: Usage) -> list[Any]:
     return tables
 
 
-def _validator(model: serving.Approved) -> planning.Approved:
+def _validator(model: serving.Approved) -> planning.Validator:
     settings = model.model.settings
     if model.connector.synced_at is None:
         raise Conflict(f"The tables of {model.connector} have not been catalogued yet. Sync it first.")
@@ -191,10 +191,10 @@ def _validator(model: serving.Approved) -> planning.Approved:
 
 
 @lru_cache(maxsize=serving.MODELS_KEPT)
-def _validator_for(model: Prepared, connector_id: UUID, dialect: str, schema: str, database: str) -> planning.Approved:
+def _validator_for(model: Prepared, connector_id: UUID, dialect: str, schema: str, database: str) -> planning.Validator:
     """A model is prepared anew whenever its catalog changes."""
     tables = {(one.schema, one.name): [column.name for column in one.columns] for one in catalog.tables(connector_id)}
-    return planning.Approved(model, dialect, tables, default_schema=schema, database=database)
+    return planning.Validator(model, dialect, tables, default_schema=schema, database=database)
 
 
 def _divides(node: Node) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from apps.metrics.planning import Approved, Caller, Query, plan
+from apps.metrics.planning import Caller, Query, Validator, plan
 from apps.metrics.semantic import SemanticModel, prepare
 from benchmarks.rig import Rig, python_with
 
@@ -23,7 +23,7 @@ def cortex(model: SemanticModel, types: Mapping[str, Mapping[str, str]]) -> Comp
     """From the arguments of `metric_query` to a validated plan."""
     prepared, caller = prepare(model, "duckdb", types), Caller()
     catalog = {("main", table): list(columns) for table, columns in types.items()}
-    approved = Approved(prepared, "duckdb", catalog, default_schema="main")
+    approved = Validator(prepared, "duckdb", catalog, default_schema="main")
 
     def answer(query: Json) -> Json:
         started = time.perf_counter()

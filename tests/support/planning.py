@@ -5,7 +5,7 @@ from functools import cache
 from apps.adapters.warehouses import querying
 from apps.core.documents import parse_yaml
 from apps.core.errors import Invalid
-from apps.metrics.planning import Approved, Caller, Query, plan
+from apps.metrics.planning import Caller, Query, Validator, plan
 from apps.metrics.semantic import prepare, read_model
 from tests.support import warehouses
 
@@ -113,7 +113,7 @@ class Asker:
         self.link, types, schema = _connect(made)
         self.model = prepare(read_model(document), self.engine, types)
         catalog = {(schema, name): list(columns) for name, columns in types.items()}
-        self.approved = Approved(self.model, self.engine, catalog, default_schema=schema)
+        self.approved = Validator(self.model, self.engine, catalog, default_schema=schema)
 
     def plan(self, metrics, group_by=(), *where, caller=None, **more):
         filters = [dict(zip(["field", "op", "value"], asked, strict=False)) for asked in where]

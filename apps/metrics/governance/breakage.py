@@ -1,4 +1,4 @@
-"""Finds exactly the metrics and dimensions of a version that a warehouse's present schema breaks."""
+"""Finds exactly the metrics and dimensions of a version that cannot run on a warehouse as it now is."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 from sqlglot import exp
 
+from apps.metrics.governance import rehearsal
 from apps.metrics.governance.reliance import Needs, Reliance
 from apps.metrics.governance.schemas import Schema, Types, family
 from apps.metrics.semantic import Prepared
@@ -44,13 +45,16 @@ def find(model: Prepared, expected: Types, schema: Schema) -> list[Breakage]:
         if reason := reason or check.metric(model.metrics[spec.name.lower()]):
             found.append({"kind": "metric", "name": spec.name, "reason": reason})
     for table in model.tables.values():
+        place = f"tables.{table.name.lower()}"
         for key, dimension in table.dimensions.items():
-            reason = unbuilt.get(f"tables.{table.name.lower()}.dimensions.{key}")
-            if reason := reason or check.why_not(check.reliance.of_dimension(dimension)):
+            reason = unbuilt.get(f"{place}.dimensions.{key}") or check.why_not(check.reliance.of_dimension(dimension))
+            if reason := reason or check.refused(place, f"{place}.dimensions.{key}", f"{place}.entities.{key}"):
                 found.append({"kind": "dimension", "name": f"{table.name}.{dimension.spec.name}", "reason": reason})
         for edge in table.edges:
             needs = check.reliance.of_edge(edge)
-            if not any(map(check.table, needs.tables)) and (reason := check.columns(needs)):
+            if any(check.table(one) or check.refused(f"tables.{one.name.lower()}") for one in needs.tables):
+                continue
+            if reason := check.columns(needs) or check.refused(f"{place}.joins.{edge.name.lower()}"):
                 found.append({"kind": "join", "name": f"{table.name}.{edge.name}", "reason": reason})
     return found
 
@@ -60,15 +64,21 @@ class _Check:
         self.model, self.schema, self.reliance = model, schema, Reliance(model)
         self.expected, self.present = _lowered(expected), _lowered(schema.types_for(model))
         self.table = cache(self._table)
+        catalog = {(one.schema, one.name): [column.name for column in one.columns] for one in schema.tables}
+        self._refusals = rehearsal.refusals(model, schema.dialect, catalog, schema.home, schema.database)
+
+    def refused(self, *members: str) -> str:
+        return next((rehearsal.reason(self._refusals[one]) for one in members if one in self._refusals), "")
 
     def metric(self, metric: Metric) -> str:
-        return self.why_not(self.reliance.of_metric(metric)) or " ".join(sorted(set(self._sums_of_text(metric))))
+        reason = self.why_not(self.reliance.of_metric(metric)) or " ".join(sorted(set(self._sums_of_text(metric))))
+        return reason or self.refused(f"metrics.{metric.spec.name.lower()}")
 
     def why_not(self, needs: Needs) -> str:
         needs = self.reliance.to_run(needs)
-        return " ".join(sorted({reason for table in needs.tables for reason in self.table(table)})) or self.columns(
-            needs
-        )
+        missing = " ".join(sorted({reason for table in needs.tables for reason in self.table(table)}))
+        constraints = sorted(f"tables.{table.name.lower()}.row_constraints" for table in needs.tables)
+        return missing or self.columns(needs) or self.refused(*constraints)
 
     def columns(self, needs: Needs) -> str:
         reasons = {reason for use in needs.columns for reason in self._column(*use, is_typed=use in needs.typed)}

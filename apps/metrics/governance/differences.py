@@ -24,9 +24,10 @@ class Difference:
 
 
 def between(old: Prepared | None, new: Prepared) -> list[Difference]:
-    """Loosenings come first. A first version loosens nothing, since there was no limit to lift."""
+    """Loosenings come first. A first version has no limit to lift but the list of functions."""
     before = old or Prepared(read_model({}), new.dialect, {})
     found = [
+        *_new_functions(before, new),
         *(_loosenings(old, new) if old else ()),
         *_metrics(before, new),
         *_settings("The model", before.model, new.model, {"tables", "metrics"}),
@@ -108,6 +109,12 @@ def _settings(subject: str, old: BaseModel, new: BaseModel, skipped: set[str]) -
 def _loosenings(old: Prepared, new: Prepared) -> Iterator[Difference]:
     texts = [*_lowered(old, new), *_unconstrained(old, new), *_newly_allowed(old, new), *_forgotten(old, new)]
     return (Difference(text, loosens=True) for text in texts)
+
+
+def _new_functions(old: Prepared, new: Prepared) -> Iterator[Difference]:
+    was, now = ({name.lower() for name in one.model.functions} for one in (old, new))
+    for name in sorted(now - was):
+        yield Difference(f"The model may call the function {name}, and Cortex cannot tell what it does.", loosens=True)
 
 
 def _twins(other: Prepared, table: Table) -> Iterator[Table]:

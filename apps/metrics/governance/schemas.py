@@ -21,7 +21,7 @@ Types = dict[str, dict[str, str]]
 class Schema:
     def __init__(self, model: SemanticModel, reader: Actor | None = None) -> None:
         settings = model.settings
-        self.dialect, self.home = settings.dialect, settings.home_schema
+        self.dialect, self.home, self.database = settings.dialect, settings.home_schema, settings.database
         self.tables = sorted(catalog.tables(model.connector_id, reader), key=lambda table: table.external_id)
         self._by_name = {f"{table.schema}.{table.name}".lower(): table for table in self.tables}
 

@@ -11,11 +11,13 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import traverse_scope
 
 from apps.core.errors import Invalid
+from apps.metrics.governance import rehearsal
 from apps.metrics.semantic import Prepared, Problem
 from apps.metrics.semantic import format as written
 from apps.metrics.semantic.formulas import Formula, parse, printed
 from apps.metrics.semantic.members import Binding, Column, Table
 from apps.metrics.semantic.tables import ColumnTypes
+from apps.metrics.validation import UnknownTable
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,17 @@ def locate(table: written.Table, warehouse: Warehouse) -> Iterator[str]:
 
 def _identifier(name: str) -> exp.Identifier:
     return exp.to_identifier(name, quoted=not (name.islower() and name.isidentifier()))
+
+
+def refused(model: Prepared, warehouse: Warehouse) -> list[Problem]:
+    """What no query could use. A table that the warehouse lacks may yet be built, and `locate` has told of it."""
+    if not warehouse.tables:
+        return []
+    found = rehearsal.refusals(model, warehouse.dialect, warehouse.tables, warehouse.default_schema)
+    known = {member: refusal for member, refusal in found.items() if not isinstance(refusal, UnknownTable)}
+    # A refused table goes alone, or the joins to it would be blamed.
+    first = {member: known[member] for name in model.tables if (member := f"tables.{name}") in known}
+    return [Problem(member, rehearsal.reason(refusal)) for member, refusal in (first or known).items()]
 
 
 def missing_columns(model: Prepared) -> Iterator[Problem]:

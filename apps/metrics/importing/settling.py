@@ -45,10 +45,11 @@ def settle(draft: Draft, warehouse: catalog.Warehouse, replaces: bool) -> Import
         prepared = Prepared(_model(draft), warehouse.dialect, warehouse.column_types)
         problems = prepared.problems or list(catalog.missing_columns(prepared))
         dropped = [_drop(draft, problem) for problem in problems or _dangling(draft, prepared)]
-        if not dropped:
-            break
-        if not any(dropped):
+        if dropped and not any(dropped):
             raise Invalid(f"The model cannot be used. {problems[0].member}: {problems[0].message}")
+        dropped = dropped or [_drop(draft, problem) for problem in catalog.refused(prepared, warehouse)]
+        if not any(dropped):
+            break
     tables = [table.name for name, table in draft.tables.items() if f"tables.{name}" in draft.files]
     metrics = [metric.name for name, metric in draft.metrics.items() if f"metrics.{name}" in draft.files]
     return Imported(

@@ -18,8 +18,9 @@ from apps.metrics.planning.queries import Caller
 from apps.metrics.planning.scopes import NEVER, Scope, permitted, rules_for
 from apps.metrics.planning.statements import Statement
 from apps.metrics.semantic import Prepared
+from apps.metrics.semantic.formulas import printed
 from apps.metrics.semantic.members import Column, Table, level
-from apps.metrics.validation import ColumnName, Rules, TableName, Usage
+from apps.metrics.validation import ColumnName, Rules, TableName, Usage, parsing
 
 Catalog = Mapping[TableName, Collection[str]]
 
@@ -46,19 +47,20 @@ class _EveryPair(set[frozenset[ColumnName]]):
         return True
 
 
-class Approved:
+class Validator:
     """Build it once for a prepared model and a warehouse's catalog, which has each table's columns, and keep it."""
 
     def __init__(
         self, model: Prepared, dialect: str, catalog: Catalog, *, default_schema: str, database: str = ""
     ) -> None:
         self._model, self._dialect, self._catalog = model, DIALECTS[dialect], catalog
-        self._place = {"default_schema": default_schema, "database": database}
+        self._place: dict[str, Any] = {"default_schema": default_schema, "database": database}
         self._tables: dict[TableName, list[Table]] = defaultdict(list)
         """The model's tables that read each physical one."""
-        self._joins = _EveryPair()
-        everything = self._rules(catalog)
-        everything.joins = self._joins
+        self._joins: set[frozenset[ColumnName]] = set()
+        self._selects = list(self._parsed_selects())
+        self._everything = everything = self._model_rules(catalog)
+        everything.joins = met = _EveryPair()
         columns: dict[TableName, set[str]] = defaultdict(set)
         for table in model.tables.values():
             for usage in self._read_by(table, everything):
@@ -73,14 +75,25 @@ class Approved:
             with suppress(Invalid):  # its two kinds of event are joined on their entity
                 rows = calculate(statement, [replace(leaf, offsets=())], [], [])
                 validation.check(statement.guard(rows.source, "").sql, everything)
-        self._planned = self._rules({name: [c for c in catalog[name] if c in used] for name, used in columns.items()})
+        self._joins, everything.joins = set(met), None
+        approved = {name: [column for column in catalog[name] if column in used] for name, used in columns.items()}
+        self._planned = self._model_rules(approved)
         self._levels = _levels(model)
 
     def check(self, plan: Plan) -> Usage:
         """Validates the plan and its guards, and gives what the plan reads. Nothing may run without it."""
         for guard in plan.guards:
-            validation.check(guard.sql, self._planned)
-        return validation.check(plan.sql, self._planned)
+            self.check_text(guard.sql)
+        return self.check_text(plan.sql)
+
+    def check_text(self, sql: str) -> Usage:
+        """For a statement that the planner wrote."""
+        try:
+            return validation.check(sql, self._planned)
+        except Invalid:
+            # A table whose own SQL is refused approves nothing. With the whole catalog, the first cause shows.
+            validation.check(sql, self._everything)
+            raise
 
     def check_own(self, sql: str, caller: Caller) -> OwnSql:
         """It may read the columns that the model mentions, within the caller's clearance and row constraints.
@@ -124,13 +137,23 @@ class Approved:
                     own = (self._levels[table].get(column.lower(), table.sensitivity) for table in plain)
                     yield (*name, column), max([*floor, *own])
 
-    def _rules(self, tables: Catalog) -> Rules:
-        rules = Rules(self._dialect.name, tables, joins=None, functions=(), **self._place)
-        rules.joins = set(self._joins)
+    def _rules(self, tables: Catalog, **more: Any) -> Rules:
+        rules = Rules(self._dialect.name, tables, **self._place, **more)
+        rules.joins = self._joins
         return rules
 
+    def _model_rules(self, tables: Catalog) -> Rules:
+        """People's own SQL does not get the model's functions, which may read rows that their constraints hide."""
+        return self._rules(tables, functions=self._model.model.functions, selects=self._selects)
+
+    def _parsed_selects(self) -> Iterator[exp.Expr]:
+        """As the validator will meet them."""
+        for source in (table.source for table in self._model.tables.values() if isinstance(table.source, exp.Query)):
+            with suppress(Invalid):
+                yield parsing.parse(printed(source, self._dialect.name), self._dialect.name)
+
     def _read_by(self, table: Table, everything: Rules) -> Iterable[Usage]:
-        """Learns the table's columns and joins from the validator itself. What fails here fails in a query too."""
+        """Learns the table's columns and joins from the validator itself. For what fails here, `check_text` says why."""
         found = []
         for route in [(), *((edge,) for edge in table.edges)]:
             scope = Scope(Statement(self._model, self._dialect, Caller()), table, constrained=False)

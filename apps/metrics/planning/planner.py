@@ -24,7 +24,7 @@ MOST_LEAVES = 500
 def plan(model: Prepared, query: Query, caller: Caller, dialect: str, row_cap: int = 10_000) -> Plan:
     """Raises `Invalid` with the cause, and with suggestions or `choices` that reveal nothing the caller may not see.
 
-    Pass the plan to `Approved.check`, run its guards as well as its SQL, and keep only `limit` of the rows.
+    Pass the plan to `Validator.check`, run its guards as well as its SQL, and keep only `limit` of the rows.
     """
     statement = Statement(model, DIALECTS[dialect], caller, roll_up)
     metrics = [resolving.metric(model, name, caller) for name in query.metrics]

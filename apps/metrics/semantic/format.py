@@ -276,6 +276,8 @@ class SemanticModel(Strict):
     """What its SQL is written in, by default the connection's."""
     time_zone: Zone = "UTC"
     fiscal_year_start: int = Field(1, ge=1, le=12)
+    functions: list[DottedName] = []
+    """The warehouse's own functions that its SQL may call."""
     tables: list[Table] = Field([], max_length=2_000)
     metrics: list[Metric] = Field([], max_length=20_000)
     aliases: dict[DottedName, str] = {}

@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from apps.metrics.validation import parsing, rewriting
 from apps.metrics.validation.resolving import Resolver
-from apps.metrics.validation.rules import ColumnName, Rules, TableName
+from apps.metrics.validation.rules import ColumnName, Rules, TableName, UnknownTable
 
-__all__ = ["Checked", "ColumnName", "Rules", "TableName", "Usage", "check", "check_own"]
+__all__ = ["Checked", "ColumnName", "Rules", "TableName", "UnknownTable", "Usage", "check", "check_own"]
 
 
 @dataclass(frozen=True, slots=True)

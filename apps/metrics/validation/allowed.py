@@ -1,55 +1,25 @@
-"""The built-in lists of what a statement may be made of. No function here reads or changes anything but its values."""
+"""What a statement may be made of, besides its functions."""
 
 import re
 
 from sqlglot import exp
 
 from apps.core.errors import Invalid
+from apps.metrics.validation.functions import NAMED, NAMED_AGGREGATES, SCALARS, SERIES, nodes
 from apps.metrics.validation.rules import Rules
 
-
-def _types(names: str) -> frozenset[type]:
-    return frozenset(getattr(exp, name) for name in names.split())
-
-
-AGGREGATES = _types("""
-    AnyValue ApproxDistinct ApproxQuantile ArgMax ArgMin Avg Corr Count CountIf CovarPop CovarSamp GroupConcat
-    LogicalAnd LogicalOr Max Median Min Mode PercentileCont PercentileDisc Quantile Stddev StddevPop StddevSamp
-    Sum Variance VariancePop
-""")
-# These give a value for each value, so a join through them still links its two sides.
-CONVERSIONS = _types("""
-    AtTimeZone Cast Coalesce Date DateTrunc DatetimeTrunc Lower Paren TimestampTrunc Trim TryCast TsOrDsToDate Upper
-""")
-PLAIN = CONVERSIONS | _types("""
+PLAIN = SCALARS | nodes("""
     Add Alias All And Any Between Boolean Case Cube DPipe DataTypeParam Distinct Div EQ Escape Exists Filter GT GTE
-    Group Grouping GroupingSets Having If IgnoreNulls ILike IntDiv Is LT LTE Like Literal Mod Mul NEQ National Neg
-    Not Null NullSafeEQ NullSafeNEQ Offset Or Order Ordered Qualify RegexpILike RegexpLike RespectNulls Rollup Sub
-    Tuple Where WithinGroup
-
-    Abs Ceil Exp Floor Greatest Least Ln Log Nullif Pow Round SafeDivide Sign Sqrt Trunc
-    Concat ConcatWs Contains EndsWith Initcap Left Length MD5 Replace Reverse Right SplitPart StartsWith StrPosition
-    Substring SubstringIndex
-
-    AddMonths ConvertTimezone CurrentDate CurrentTimestamp DateAdd DateDiff DateFromParts DateSub Datetime DatetimeAdd
-    DatetimeDiff DatetimeSub Day DayOfMonth DayOfWeek DayOfWeekIso DayOfYear Extract FromTimeZone Hour LastDay Minute
-    Month Quarter Second StrToDate StrToTime TimeStrToTime TimeToStr TimeToUnix Timestamp TimestampAdd TimestampDiff
-    TimestampSub ToChar TsOrDsAdd TsOrDsToTimestamp UnixToTime Week WeekOfYear WeekStart Year
-
-    CumeDist DenseRank FirstValue Lag LastValue Lead NthValue Ntile PercentRank Rank RowNumber WindowSpec
+    Group Grouping GroupingSets Having If IgnoreNulls ILike IntDiv Is Kwarg LT LTE Like Literal Mod Mul NEQ National Neg
+    Not Null NullSafeEQ NullSafeNEQ Offset Or Order Ordered PropertyEQ Qualify RespectNulls Rollup Sub Tuple Where
+    WindowSpec WithinGroup Xor
 """)
-SERIES = _types("Explode ExplodingGenerateSeries GenerateDateArray GenerateSeries Unnest Values")
-"""These make rows out of nothing, which only the planner may do."""
-NAMED = {
-    *["age", "date_part", "date_sub", "dayname", "makedate", "monthname", "now", "timezone", "weekday", "yearweek"],
-    *["isodow", "make_interval", "to_days", "to_months"],
-}
-"""Those that sqlglot has no node for."""
 CASTS = {
     exp.DataType.Type[name]
     for name in """
-    BIGDECIMAL BIGINT BINARY BOOLEAN CHAR DATE DATETIME DATETIME2 DECIMAL DOUBLE FLOAT INT INT128 INTERVAL
-    NCHAR NVARCHAR SMALLINT TEXT TIME TIMESTAMP TIMESTAMPLTZ TIMESTAMPNTZ TIMESTAMPTZ TINYINT UBIGINT UUID VARCHAR
+    ARRAY BIGDECIMAL BIGINT BINARY BOOLEAN CHAR CHARACTER_SET DATE DATETIME DATETIME2 DECIMAL DOUBLE FLOAT INT INT128
+    INTERVAL JSON JSONB MONEY NCHAR NVARCHAR SMALLINT TEXT TIME TIMESTAMP TIMESTAMPLTZ TIMESTAMPNTZ TIMESTAMPTZ TINYINT
+    UBIGINT UUID VARBINARY VARCHAR
     """.split()  # noqa: SIM905
 }
 
@@ -69,6 +39,7 @@ PARTS: dict[type, set[str]] = {
     exp.In: {"this", "expressions", "query"},
     exp.Column: {"this", "table", "db", "catalog"},
     exp.Star: set(),
+    exp.Lateral: {"this", "alias", "cross_apply", "ordinality"},
     exp.Limit: {"expression", "offset"},
     exp.Fetch: {"direction", "count", "limit_options"},
     exp.LimitOptions: {"rows"},
@@ -77,12 +48,13 @@ _CLAUSES = {"into": "SELECT INTO", "locks": "A lock such as FOR UPDATE", "method
 # The printer writes these as they are, without quoting or escaping.
 _WORD = re.compile(r"[^\W\d][\w$]*")
 _DURATION = re.compile(r"[\w .:+-]*")
+_UNQUOTED = re.compile(r"[^'\\]*")
 
 
-def check_parts(node: exp.Expr) -> None:
+def check_parts(node: exp.Expr, *further: str) -> None:
     allowed = PARTS[type(node)]
     for part, value in node.args.items():
-        if value and part not in allowed:
+        if value and part not in allowed and part not in further:
             what = _CLAUSES.get(part) or f"The {part.strip('_').replace('_', ' ').upper()} part of a {node.key}"
             raise Invalid(f"{what} is not allowed.")
 
@@ -103,6 +75,8 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
         is_allowed = bool(_WORD.fullmatch(node.name))
     elif kind is exp.Interval:
         is_allowed = not isinstance(node.this, exp.Literal) or bool(_DURATION.fullmatch(node.name))
+    elif kind in (exp.JSONPathKey, exp.ByteString, exp.RawString):
+        is_allowed = bool(_UNQUOTED.fullmatch(node.name))
     elif kind is exp.DataType:
         is_allowed = node.this in CASTS
     elif kind is exp.Star:
@@ -110,8 +84,10 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
     elif kind is exp.Placeholder or (kind is exp.Parameter and rules.dialect == "bigquery"):
         is_allowed = not is_own and not isinstance(node.this, exp.Parameter)
     elif kind is exp.Anonymous:
-        name = node.this.lower() if isinstance(node.this, str) else ""  # a quoted name is another function's
-        is_allowed = name in NAMED or name in rules.functions
+        name = _called(node)
+        is_allowed = name in NAMED.get(rules.dialect, ()) or name in rules.functions
+    elif kind is exp.Dot and type(node.expression) is exp.Anonymous:
+        return check_other(node.expression, rules, is_own=is_own)
     else:
         is_named = isinstance(node, exp.Func) and any(name.lower() in rules.functions for name in node.sql_names())
         is_allowed = is_named or (kind in SERIES and not is_own)
@@ -120,10 +96,22 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
     return None
 
 
+def is_named_aggregate(node: exp.Expr, rules: Rules) -> bool:
+    return type(node) is exp.Anonymous and _called(node) in NAMED_AGGREGATES.get(rules.dialect, ())
+
+
+def _called(node: exp.Expr) -> str:
+    """With its schema, or its quotes, since either makes it another function."""
+    name = node.this if isinstance(node.this, str) else node.this.sql()
+    if isinstance(node.parent, exp.Dot) and node.parent.expression is node:
+        name = f"{node.parent.this.sql()}.{name}"
+    return str(name).lower()
+
+
 def refusal(node: exp.Expr, rules: Rules) -> Invalid:
     if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Drop):
         return Invalid("Only one SELECT is allowed, and it may change nothing.")
     if isinstance(node, exp.Func):
-        name = node.name if isinstance(node, exp.Anonymous) else node.sql_name()
+        name = _called(node) if isinstance(node, exp.Anonymous) else node.sql_name()
         return Invalid(f"The function {name.lower()[:60]} is not approved.")
     return Invalid(f"{node.sql(rules.dialect, comments=False)[:60] or node.key} is not allowed here.")

@@ -1,12 +1,12 @@
 """Tells a join that links its two sides from a cross join, however it is spelt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from apps.core.errors import Invalid
-from apps.metrics.validation import allowed
+from apps.metrics.validation import allowed, functions
 from apps.metrics.validation.rules import Rules
 from apps.metrics.validation.scopes import Made, Origin, Relation, Scope
 
@@ -17,31 +17,30 @@ Side = tuple[Relation | None, Origin]
 
 
 class Join(NamedTuple):
-    """Of `added` to the relations that came before it in the scope."""
+    """Of `added` to the `earlier` relations of the scope."""
 
     scope: Scope
     added: Relation
+    earlier: list[Relation]
     name: str
     rules: Rules
     is_own: bool
 
-    def check(self, node: exp.Expr) -> None:
-        earlier = [relation for relation in self.scope.relations.values() if relation is not self.added]
-        pairs = [self._using(name, earlier) for name in node.args.get("using") or ()]
-        if self.added.is_one_row or all(relation.is_one_row for relation in earlier):
-            return
-        on = node.args.get("on")
+    def refusal(self, condition: exp.Expr | None, using: Iterable[exp.Expr] = ()) -> Invalid | None:
+        pairs = [self._using(name, self.earlier) for name in using]
+        if self.added.is_one_row or all(relation.is_one_row for relation in self.earlier):
+            return None
 
         def holds(*, must_be_approved: bool) -> bool:
-            if on is not None:
-                return self._links(on, must_be_approved)
+            if condition is not None:
+                return self._links(condition, must_be_approved)
             return any(self._is_link([*pair], must_be_approved) for pair in pairs)
 
         if holds(must_be_approved=self.rules.joins is not None):
-            return
+            return None
         if holds(must_be_approved=False):
-            raise Invalid(f"The join to {self.name} is not on approved columns.")
-        raise Invalid(
+            return Invalid(f"The join to {self.name} is not on approved columns.")
+        return Invalid(
             f"The join to {self.name} is a cross join. Write JOIN with an ON that matches a column of each side."
         )
 
@@ -92,9 +91,8 @@ class Join(NamedTuple):
 
     def _is_link(self, sides: list[Side], must_be_approved: bool) -> bool:
         """`sides` has the columns of one comparison."""
-        relations = self.scope.relations.values()
         near = [side for side in sides if side[0] is self.added]
-        far = [side for side in sides if side[0] is not self.added and side[0] in relations]
+        far = [side for side in sides if side[0] in self.earlier]
         return any(self._may_pair(one, other, must_be_approved) for one in near for other in far)
 
     def _may_pair(self, one: Side, other: Side, must_be_approved: bool) -> bool:
@@ -108,7 +106,23 @@ class Join(NamedTuple):
         return len(origins) == 1 and Made.COMPUTED not in origins
 
 
+def refusal_of_commas(joins: list[Join], where: exp.Expr | None) -> Invalid | None:
+    """For joins that have no condition of their own. WHERE must link each to the first tables, in any order."""
+    linked, waiting = list(joins[0].earlier), joins
+    while waiting:
+        refused = []
+        for join in waiting:
+            if refusal := join._replace(earlier=linked).refusal(where and where.this):
+                refused.append((join, refusal))
+            else:
+                linked.append(join.added)
+        if len(refused) == len(waiting):
+            return refused[0][1]
+        waiting = [join for join, _ in refused]
+    return None
+
+
 def unconverted(node: exp.Expr) -> exp.Expr:
-    while type(node) in allowed.CONVERSIONS or type(node) is exp.Alias:
+    while type(node) in functions.CONVERSIONS or type(node) is exp.Alias:
         node = node.this
     return node

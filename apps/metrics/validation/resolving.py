@@ -6,8 +6,8 @@ from dataclasses import replace
 from sqlglot import exp
 
 from apps.core.errors import Invalid, TooLarge
-from apps.metrics.validation import allowed
-from apps.metrics.validation.joins import Join, unconverted
+from apps.metrics.validation import allowed, functions
+from apps.metrics.validation.joins import Join, refusal_of_commas, unconverted
 from apps.metrics.validation.parsing import DEEPEST, TOO_DEEP
 from apps.metrics.validation.rules import ColumnName, Rules, TableName
 from apps.metrics.validation.scopes import Made, Origin, Relation, Scope
@@ -25,6 +25,8 @@ class Resolver:
 
     def __init__(self, rules: Rules, *, is_own: bool) -> None:
         self.rules, self._is_own, self._depth = rules, is_own, 0
+        self._is_modelled = False
+        """Whether this part of the statement is one of the rules' `selects`."""
         self.table_uses: list[tuple[exp.Table, Relation]] = []
         self.cte_uses: list[tuple[exp.Table, exp.Expr]] = []
         self.ctes: list[exp.Expr] = []
@@ -119,14 +121,7 @@ class Resolver:
         args = node.args
         if source := args.get("from_"):
             self._add(source.this, scope, ctes)
-        for join in args.get("joins") or ():
-            allowed.check_parts(join)
-            if join.kind not in ("", "INNER", "OUTER", "CROSS"):
-                raise Invalid(f"A {join.kind} join is not allowed.")
-            added = self._add(join.this, scope, ctes)
-            self._check([join.args.get("on")], scope, ctes)
-            Join(scope, added, join.this.alias_or_name, self.rules, self._is_own).check(join)
-        self._check([args.get("where")], scope, ctes)
+        self._join(node, scope, ctes)
         outputs = [output for item in node.expressions for output in self._outputs(item, scope, ctes)]
         is_grouped, is_total = bool(args.get("group")), scope.has_aggregate
         scope.aliases = _by_name(outputs)
@@ -138,44 +133,84 @@ class Resolver:
         is_summary = is_grouped or bool(args.get("distinct")) or all(r.is_summary for r in relations)
         return outputs, Relation(scope.aliases, None, is_one_row and not scope.has_series, is_summary)
 
+    def _join(self, node: exp.Select, scope: Scope, ctes: Ctes) -> None:
+        """Adds the joined tables, and checks WHERE, which may be what links them."""
+        commas, refusals = [], []
+        for written in node.args.get("joins") or ():
+            allowed.check_parts(written)
+            if written.kind not in ("", "INNER", "OUTER", "CROSS"):
+                raise Invalid(f"A {written.kind} join is not allowed.")
+            earlier, on, using = list(scope.relations.values()), written.args.get("on"), written.args.get("using")
+            added = self._add(written.this, scope, ctes)
+            self._check([on], scope, ctes)
+            join = Join(scope, added, earlier, written.this.alias_or_name, self.rules, self._is_own)
+            if on or using or written.side:
+                refusals.append(join.refusal(on, using or ()))
+            else:
+                commas.append(join)
+        where = node.args.get("where")
+        self._check([where], scope, ctes)
+        refusals += [refusal_of_commas(commas, where)] if commas else []
+        if not self._is_modelled and (refusal := next(filter(None, refusals), None)):
+            raise refusal
+
     def _outputs(self, item: exp.Expr, scope: Scope, ctes: Ctes) -> Outputs:
         if type(item) is exp.Star or (type(item) is exp.Column and type(item.this) is exp.Star):
-            return self._star(item, scope)
+            return self._star(item, scope, ctes)
         reads_rows = self._check([item], scope, ctes)
         named = item.args.get("alias") if type(item) is exp.Alias else item.this if type(item) is exp.Column else None
         value, origin = unconverted(item), Made.COMPUTED if reads_rows else Made.CONSTANT
         found = scope.find(value, self.rules)[1] if type(value) is exp.Column else origin
         return [(self.rules.key(named) if named else "", found)]
 
-    def _star(self, item: exp.Expr, scope: Scope) -> Outputs:
-        allowed.check_parts(item.this if isinstance(item, exp.Column) else item)
+    def _star(self, item: exp.Expr, scope: Scope, ctes: Ctes) -> Outputs:
+        star = item.this if isinstance(item, exp.Column) else item
+        allowed.check_parts(star, *(("except_", "replace") if self._is_modelled else ()))
         relations = list(scope.relations.values())
         if qualifier := item.args.get("table"):
             allowed.check_name(qualifier)
             if item.args.get("db") or self.rules.key(qualifier) not in scope.relations:
                 raise Invalid(f"There is no table {qualifier.name} in this query.")
             relations = [scope.relations[self.rules.key(qualifier)]]
+        excluded = {self._excluded(column, scope) for column in star.args.get("except_") or ()}
+        replaced = dict(one for new in star.args.get("replace") or () for one in self._outputs(new, scope, ctes))
+        outputs: Outputs = []
         for relation in relations:
             if not relation.columns:
                 raise Invalid("* stands for a table that has no approved columns.")
-            relation.used.update(relation.columns)
-        outputs = [output for relation in relations for output in relation.columns.items()]
+            kept = [name for name in relation.columns if excluded.isdisjoint([(None, name), (relation, name)])]
+            relation.used.update(kept)
+            outputs += [(name, replaced.get(name, relation.columns[name])) for name in kept]
         if qualifier or not scope.merged:
             return outputs
         # Warehouses differ on where the columns of USING stand, so no place has a known origin.
         return [(name, Made.COMPUTED) for name in [*scope.merged, *(n for n, _ in outputs if n not in scope.merged)]]
 
+    def _excluded(self, column: exp.Expr, scope: Scope) -> tuple[Relation | None, str]:
+        """It is not read, so it need not be approved."""
+        if type(column) is not exp.Column:
+            raise allowed.refusal(column, self.rules)
+        qualifier = column.args.get("table")
+        return scope.relations.get(self.rules.key(qualifier)) if qualifier else None, self.rules.key(column.this)
+
     def _add(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> Relation:
         name, alias = self._alias(node), node.args.get("alias")
+        outer = scope.outer
+        if type(node) is exp.Lateral and self._is_modelled:
+            allowed.check_parts(node)
+            node, outer = node.this, scope
         if isinstance(node, exp.Table) and type(node.this) is exp.Identifier:
             relation = self._named(node, ctes)
             name = name or self.rules.key(node.this)
         elif isinstance(node, exp.Subquery):
-            outputs, result = self._query(node, scope.outer, ctes)
+            was_modelled, selects = self._is_modelled, self.rules.selects
+            self._is_modelled = was_modelled or (bool(selects) and node.this in selects)
+            outputs, result = self._query(node, outer, ctes)
+            self._is_modelled = was_modelled
             relation = replace(result, columns=_by_name(self._renamed(outputs, alias)))
         else:
             series = node.this if isinstance(node, exp.Table) else node
-            if self._is_own or type(series) not in allowed.SERIES:
+            if self._is_own or type(series) not in functions.SERIES:
                 raise allowed.refusal(series, self.rules)
             self._check([part for part in series.iter_expressions() if part is not alias], scope, ctes)
             relation = _made_up(self._renamed([], alias) or [(name, Made.COMPUTED)])
@@ -226,14 +261,14 @@ class Resolver:
                 self._query(node, scope, ctes)
                 reads_rows = True
                 continue
-            if kind in allowed.AGGREGATES:
+            if kind in functions.AGGREGATES or (kind is exp.Anonymous and allowed.is_named_aggregate(node, self.rules)):
                 reads_rows = True
                 scope.has_aggregate |= not _is_windowed(node)
             elif kind is exp.Window:
                 reads_rows = True
             elif kind not in allowed.PLAIN:
                 allowed.check_other(node, self.rules, is_own=self._is_own)
-                if kind in allowed.SERIES:
+                if kind in functions.SERIES:
                     reads_rows = scope.has_series = True
             pending.extend(node.iter_expressions())
         return reads_rows

@@ -10,6 +10,11 @@ TableName = tuple[str, str]
 """Schema and table."""
 ColumnName = tuple[str, str, str]
 
+
+class UnknownTable(Invalid):
+    pass
+
+
 Fold = Callable[[str, bool], str]
 """From a name and whether it is quoted, to the form in which equal names are equal."""
 
@@ -45,8 +50,8 @@ class Rules:
     """Build it once for a model, and keep it. Names are spelt as the warehouse's catalog spells them.
 
     `tables` has each approved table's approved columns, in order. `joins` has the pairs of columns on which tables may
-    be joined, either way round; with None, any. `functions` adds to the built-in list. `database` is the one name that
-    may stand before a schema.
+    be joined, either way round; with None, any. `functions` adds to the built-in list. `selects` are a model's own
+    queries, which may pair rows as their authors chose. `database` is the one name that may stand before a schema.
     """
 
     def __init__(
@@ -57,12 +62,14 @@ class Rules:
         default_schema: str,
         joins: Iterable[tuple[ColumnName, ColumnName]] | None = None,
         functions: Iterable[str] = (),
+        selects: Iterable[exp.Expr] = (),
         database: str = "",
     ) -> None:
         self.dialect = dialect
         self._fold_table, self.fold = FOLDS[dialect]
         self.joins = None if joins is None else {frozenset(pair) for pair in joins}
         self.functions = {name.lower() for name in functions}
+        self.selects = frozenset(selects)
         self._default_schema, self._database = self._fold_table(default_schema, True), self._fold_table(database, True)
         self._names = {(self._fold_table(s, True), self._fold_table(t, True)): (s, t) for s, t in tables}
         self.columns = {
@@ -77,5 +84,5 @@ class Rules:
         *before, name = (self._fold_table(part.name, bool(part.args.get("quoted"))) for part in node.parts)
         found = self._names.get((before[-1] if before else self._default_schema, name))
         if found is None or before[:-1] not in ([], [self._database]):
-            raise Invalid(f"There is no approved table {'.'.join(part.name for part in node.parts)}.")
+            raise UnknownTable(f"There is no approved table {'.'.join(part.name for part in node.parts)}.")
         return found

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from apps.core.errors import Invalid
-from apps.metrics.planning import Approved, Caller, Query, plan
+from apps.metrics.planning import Caller, Query, Validator, plan
 from tests.support.planning import shop
 
 JUNE = ("metric_time", "between", ["2024-06-02", "2024-06-06"])
@@ -147,7 +147,7 @@ def test_every_metric_is_printed_as_sql_that_the_validator_passes(dialect):
     model = shop("duckdb", *METRICS, items="{time: orders.placed}").model
     spelt = str.upper if dialect == "snowflake" else str
     catalog = {("shop", spelt(name)): [*map(spelt, table.catalogued)] for name, table in model.tables.items()}
-    approved = Approved(model, dialect, catalog, default_schema="shop")
+    approved = Validator(model, dialect, catalog, default_schema="shop")
     for name in model.metrics.keys() - {"customers"}:
         where = [{"field": "metric_time", "op": ">=", "value": "2024"}]
         planned = plan(model, Query(metrics=[name], group_by=["metric_time__week"], where=where), Caller(), dialect)
