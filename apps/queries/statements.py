@@ -62,8 +62,7 @@ class Statement:
 def of_metrics(actor: Actor, query: Query, model_name: str | None) -> Statement:
     model = serving.holding(actor, query.metrics, model_name)
     settings = _settings(model)
-    for name, reason in model.why_broken(query.metrics).items():
-        raise Conflict(f"The metric {name} is broken until its model is mended. {reason}")
+    model.check_names(query)
     plan = planning.plan(model.prepared, query, model.caller, settings.dialect, settings.row_cap)
     if not model.may_read(plan.tables):
         raise Denied("One of these dimensions comes from a table that you may not read.")

@@ -82,9 +82,9 @@ MYSQL = """
 CALLS = {"postgres": POSTGRES_AND_DUCKDB + POSTGRES, "duckdb": POSTGRES_AND_DUCKDB + DUCKDB, "mysql": MYSQL}
 HARMFUL = """
     pg_sleep sleep benchmark pg_read_file load_file read_text read_csv getenv current_setting set_config getvariable
-    pg_advisory_lock get_lock nextval setval last_insert_id lo_import dblink query_to_xml query json_execute_serialized_sql
-    pg_terminate_backend pg_notify version current_database random rand uuid generate_series unnest regexp_split_to_table
-    json_each jsonb_array_elements list_aggregate
+    pg_advisory_lock get_lock nextval setval last_insert_id lo_import dblink query_to_xml query pg_terminate_backend
+    pg_notify version current_database random rand gen_random_uuid generate_series unnest regexp_split_to_table
+    json_each jsonb_array_elements list_aggregate json_execute_serialized_sql
 """
 
 

@@ -220,3 +220,26 @@ def test_a_hidden_column_is_out_of_reach_however_the_warehouse_resolves_a_name(a
 
 def test_an_error_cannot_tell_of_a_hidden_row(as_northerner):
     assert as_northerner("SELECT count(*) FROM orders WHERE sqrt(300 - amount) > 0") == [(2,)]
+
+
+def test_a_comma_join_is_linked_by_where():
+    joins = [(("public", "customers", "id"), ("public", "orders", "customer_id"))]
+    start = "SELECT count(*) FROM orders o, orders p, customers c WHERE c.id = o.customer_id"
+    assert check_own(f"{start} AND p.customer_id = c.id", rules(joins=joins)).tables
+    assert "cross join" in refusal(start, joins=joins)
+    assert "cross join" in refusal(f"{start} AND p.customer_id = c.id OR o.id > 0", joins=joins)
+    assert "approved columns" in refusal(f"{start} AND p.amount = c.id", joins=joins)
+    apart = "SELECT count(*) FROM orders a, orders o, customers c WHERE c.id = o.customer_id"
+    assert "cross join" in refusal(apart, joins=joins)
+
+
+def test_a_subquery_that_compares_any_columns_still_meets_no_hidden_row(as_northerner):
+    for test in [
+        "c.id IN (SELECT customer_id FROM orders WHERE region = 'south')",
+        "c.id * 200 IN (SELECT amount FROM orders) AND c.id = 2",
+        "EXISTS (SELECT 1 FROM orders o WHERE o.amount > c.id + 300)",
+        "c.id + 300 < ANY (SELECT amount FROM orders)",
+        "c.id = 2 AND NOT c.id NOT IN (SELECT customer_id FROM orders)",
+    ]:
+        assert as_northerner(f"SELECT count(*) FROM customers c WHERE {test}") == [(0,)], test
+    refusal("SELECT count(*) FROM customers c WHERE EXISTS (SELECT 1 FROM orders o WHERE o.card = c.name)")

@@ -10,7 +10,7 @@ from apps.metrics.governance import rehearsal
 from apps.metrics.governance.reliance import Needs, Reliance
 from apps.metrics.governance.schemas import Schema, Types, family
 from apps.metrics.semantic import Prepared
-from apps.metrics.semantic.members import Column, Metric, Table
+from apps.metrics.semantic.members import Column, Dimension, Metric, Table
 
 ARITHMETIC = {"sum", "average"}
 
@@ -47,7 +47,7 @@ def find(model: Prepared, expected: Types, schema: Schema) -> list[Breakage]:
     for table in model.tables.values():
         place = f"tables.{table.name.lower()}"
         for key, dimension in table.dimensions.items():
-            reason = unbuilt.get(f"{place}.dimensions.{key}") or check.why_not(check.reliance.of_dimension(dimension))
+            reason = unbuilt.get(f"{place}.dimensions.{key}") or check.dimension(dimension)
             if reason := reason or check.refused(place, f"{place}.dimensions.{key}", f"{place}.entities.{key}"):
                 found.append({"kind": "dimension", "name": f"{table.name}.{dimension.spec.name}", "reason": reason})
         for edge in table.edges:
@@ -73,6 +73,9 @@ class _Check:
     def metric(self, metric: Metric) -> str:
         reason = self.why_not(self.reliance.of_metric(metric)) or " ".join(sorted(set(self._sums_of_text(metric))))
         return reason or self.refused(f"metrics.{metric.spec.name.lower()}")
+
+    def dimension(self, dimension: Dimension) -> str:
+        return self.why_not(self.reliance.of_dimension(dimension)) or self._no_time(dimension)
 
     def why_not(self, needs: Needs) -> str:
         needs = self.reliance.to_run(needs)
@@ -108,6 +111,16 @@ class _Check:
             yield f"The column {table}.{column} is missing."
         elif is_typed and was and family(was, self.schema.dialect) != family(now, self.schema.dialect):
             yield f"The column {table}.{column} has changed from {was} to {now}."
+
+    def _no_time(self, dimension: Dimension) -> str:
+        """A folder's column is text only if it cannot be read as times. A cast would fail, or drop an offset."""
+        if dimension.type != "time" or not dimension.formula.is_name or self.schema.dialect == "mysql":
+            return ""
+        column = self.model.bindings(dimension.formula, dimension.table)[0]
+        known = isinstance(column, Column) and column.table.catalogued.get(column.name.lower())
+        if known and family(known[1], self.schema.dialect) in {"number", "text" if self.schema.is_folder else ""}:
+            return f"The column {known[0]} is {known[1]}, not times of one kind. Convert it in the dimension's `expr`."
+        return ""
 
     def _sums_of_text(self, metric: Metric) -> Iterator[str]:
         """Approving a further version accepts the present types, which must not clear the flag on these."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from apps.adapters.warehouses import catalog
+from apps.adapters.warehouses.config import DuckdbConfig
 from apps.adapters.warehouses.tables import Table
 from apps.core import jsontext
 from apps.core.actor import Actor
@@ -22,6 +24,7 @@ class Schema:
     def __init__(self, model: SemanticModel, reader: Actor | None = None) -> None:
         settings = model.settings
         self.dialect, self.home, self.database = settings.dialect, settings.home_schema, settings.database
+        self.is_folder = isinstance(settings, DuckdbConfig) and Path(settings.path).is_dir()
         self.tables = sorted(catalog.tables(model.connector_id, reader), key=lambda table: table.external_id)
         self._by_name = {f"{table.schema}.{table.name}".lower(): table for table in self.tables}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from itertools import product
 from typing import Any
 from uuid import UUID
 
@@ -12,15 +13,15 @@ from django.db.models import Exists, OuterRef, Q
 
 from apps.connectors.models import Connector, TableLayout
 from apps.core.actor import Actor, Party, Sensitivity, Surface
-from apps.core.errors import Invalid, NotFound
+from apps.core.errors import Conflict, Invalid, NotFound
 from apps.identity import attributes
 from apps.identity.models import Principal
 from apps.metrics.governance.reliance import Reliance
 from apps.metrics.governance.schemas import spellings
 from apps.metrics.models import ModelVersion, SemanticModel
-from apps.metrics.planning import Caller, Choice, dimensions_for, metrics_for
+from apps.metrics.planning import Caller, Choice, Query, dimensions_for, metrics_for, resolving
 from apps.metrics.semantic import Prepared
-from apps.metrics.semantic.members import Metric
+from apps.metrics.semantic.members import Metric, Table
 from apps.metrics.semantic.names import suggestion
 from apps.sources.models import Source
 
@@ -71,13 +72,44 @@ class Approved:
         choices = dimensions_for(self.prepared, metrics, self.caller)
         return [one for one in choices if not one.table or self.may_read(self.prepared.table(one.table).physical)]
 
+    def check_names(self, query: Query) -> None:
+        """Before planning, whose refusals know nothing of closed tables or of what is broken."""
+        metrics = [resolving.metric(self.prepared, name, self.caller) for name in query.metrics]
+        filtered = [asked.field for asked in query.where]
+        fields = [*query.group_by, *(name for name in filtered if not self.holds(name))]
+        if self.closed_tables:
+            ordered = (asked.strip().partition(" ")[0].lstrip("+-") for asked in query.order_by)
+            measured = [one for name in filtered for one in self.prepared.metrics_called(name) if one in self.metrics]
+            starts = {leaf.anchor.table for metric in [*metrics, *measured] for leaf in metric.leaves}
+            for name in [*fields, *(name for name in ordered if not self.holds(name))]:
+                if not self._is_open(name, starts):
+                    known = (choice.name for choice in self.dimensions(query.metrics))
+                    names = ", ".join(metric.spec.name for metric in metrics)
+                    raise Invalid(f"There is no dimension {name!r} for {names}.{suggestion(name, known)}")
+        for name, reason in self.why_broken([*query.metrics, *filter(self.holds, filtered)]).items():
+            raise Conflict(f"The metric {name} is broken until its model is mended. {reason}")
+        for metric, name in product(metrics, fields):
+            if reason := self.why_field_is_broken(metric, name):
+                raise Conflict(f"The dimension {name} is broken until its model is mended. {reason}")
+
+    def _is_open(self, name: str, starts: Iterable[Table]) -> bool:
+        """Whether it means something, and nothing that it could mean lies in or beyond a closed table."""
+        find, clearance, fields = self.prepared.names.find, self.caller.clearance, []
+        for start in starts:
+            try:
+                fields.append(find(start, name, clearance))
+            except Invalid as ambiguity:
+                fields += [find(start, choice, clearance) for choice in ambiguity.extra["choices"]]
+        routes = [field.route for field in fields if field]
+        return bool(routes) and all(self.may_read(edge.target.physical) for route in routes for edge in route)
+
     def why_broken(self, metrics: Iterable[str]) -> dict[str, str]:
         """Of the metrics that a query names, under any of their names, those that drift has broken."""
         named = (metric.spec.name for name in metrics for metric in self.prepared.metrics_called(name))
         return {name: self.broken_metrics[name] for name in named if name in self.broken_metrics}
 
     def why_field_is_broken(self, metric: Metric, name: str) -> str:
-        """For a name that the planner has accepted as a group or filter of the metric. Empty if it is sound."""
+        """For a group or filter of the metric. Empty if it is sound or unknown."""
         for measure in (leaf.anchor for leaf in metric.leaves) if self.broken_dimensions or self.broken_joins else ():
             field = self.prepared.names.find(measure.table, name, self.caller.clearance)
             field = field if field is None or field.dimension else measure.time

@@ -153,7 +153,7 @@ class Validator:
                 yield parsing.parse(printed(source, self._dialect.name), self._dialect.name)
 
     def _read_by(self, table: Table, everything: Rules) -> Iterable[Usage]:
-        """Learns the table's columns and joins from the validator itself. For what fails here, `check_text` says why."""
+        """Learns the table's columns and joins from the validator itself. If that fails, `check_text` says why."""
         found = []
         for route in [(), *((edge,) for edge in table.edges)]:
             scope = Scope(Statement(self._model, self._dialect, Caller()), table, constrained=False)

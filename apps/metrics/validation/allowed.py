@@ -11,7 +11,7 @@ from apps.metrics.validation.rules import Rules
 PLAIN = SCALARS | nodes("""
     Add Alias All And Any Between Boolean Case Cube DPipe DataTypeParam Distinct Div EQ Escape Exists Filter GT GTE
     Group Grouping GroupingSets Having If IgnoreNulls ILike IntDiv Is Kwarg LT LTE Like Literal Mod Mul NEQ National Neg
-    Not Null NullSafeEQ NullSafeNEQ Offset Or Order Ordered PropertyEQ Qualify RespectNulls Rollup Sub Tuple Where
+    Not Null NullSafeEQ NullSafeNEQ Offset Or Order Ordered Qualify RespectNulls Rollup Sub Tuple Where
     WindowSpec WithinGroup Xor
 """)
 CASTS = {
@@ -77,6 +77,8 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
         is_allowed = not isinstance(node.this, exp.Literal) or bool(_DURATION.fullmatch(node.name))
     elif kind in (exp.JSONPathKey, exp.ByteString, exp.RawString):
         is_allowed = bool(_UNQUOTED.fullmatch(node.name))
+    elif kind is exp.PropertyEQ:  # elsewhere, := sets a variable
+        is_allowed = isinstance(node.parent, exp.Struct)
     elif kind is exp.DataType:
         is_allowed = node.this in CASTS
     elif kind is exp.Star:

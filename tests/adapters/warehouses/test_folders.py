@@ -161,3 +161,33 @@ def test_the_demos_orders_add_up_to_their_lines():
         link, "SELECT sum(total), (SELECT sum(amount) FROM order_lines) FROM orders"
     ).rows
     assert (type(ordered), ordered, problems(link)) == (Decimal, lined, {})
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (["10%", "-2.5 %"], [Decimal("0.1"), Decimal("-0.025")]),
+        (["10%", "5"], ["10%", "5"]),
+        (["Yes", "NO"], [True, False]),
+        (["NO", "NO"], ["NO", "NO"]),
+        (["Jan 2024", "september-2024"], [date(2024, 1, 1), date(2024, 9, 1)]),
+        (["Marathon 2024"], ["Marathon 2024"]),
+        (["250.5", "1.5e-05"], [Decimal("250.5"), Decimal("0.000015")]),
+        (["1.25e-18"], [1.25e-18]),
+    ],
+    ids=str,
+)
+def test_a_column_is_read_as_its_writer_meant_it(tmp_path, written, read):
+    link = folder(tmp_path, {"sales.csv": "id,x\n" + "".join(f"{n},{x}\n" for n, x in enumerate(written))})
+    assert [x for _, x in rows(link)] == read
+
+
+def test_numbers_with_exponents_leave_room_for_products(tmp_path):
+    link = folder(tmp_path, {"sales.csv": "amount,rate\n250.5,1.2\n1e-05,2e-05\n"})
+    assert querying.run(link, "SELECT sum(amount * rate) FROM sales").rows == [(Decimal("300.6000000002"),)]
+
+
+def test_no_spelling_of_an_offset_is_lost(tmp_path):
+    times = ["04:30:00 UTC", "04:30Z", "04:30 GMT", "03:30-01:00", "05:30:00.000 +0100", "06:30 UTC+02", "04:30:00Z"]
+    link = folder(tmp_path, {"sales.csv": "id,moment\n" + "".join(f"1,2024-02-01 {time}\n" for time in times)})
+    assert {moment.isoformat() for _, moment in rows(link)} == {"2024-02-01T04:30:00+00:00"}

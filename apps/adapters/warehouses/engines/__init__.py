@@ -17,7 +17,6 @@ from apps.core.errors import CortexError, Invalid, TooLarge, UpstreamDown
 CONNECT_SECONDS = 10
 CATALOG_SECONDS = 300
 LARGEST_RESULT = 32 * 1024 * 1024
-BATCH_ROWS = 32
 # The warehouse's own message quotes the value, which may be from a row that the caller must not see.
 BAD_VALUE = "The query met a value that it cannot convert or compute with ({kind}). Check its casts and filters."
 READ_ONLY = "The warehouse refused the statement: only one SELECT that changes nothing can run."
@@ -90,7 +89,7 @@ class BaseSession(ABC):
 
 
 def collect(columns: Iterable[str], rows: Iterable[Sequence[Any]], most_rows: int) -> tuple[Result, bool]:
-    """Reads little more than it keeps. Also says whether the rows came to their end."""
+    """Give it rows that are fetched one by one, since any may be huge. Also says whether the rows came to their end."""
     kept: list[tuple[Any, ...]] = []
     size = seen = 0
     for seen, row in enumerate(rows, start=1):

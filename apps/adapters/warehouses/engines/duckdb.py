@@ -6,7 +6,6 @@ import re
 import stat
 import threading
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -146,7 +145,7 @@ class Session(engines.BaseSession):
         cursor.execute("BEGIN TRANSACTION READ ONLY")
         try:
             cursor.execute(query, values)
-            rows = chain.from_iterable(iter(lambda: cursor.fetchmany(engines.BATCH_ROWS), []))
+            rows = iter(cursor.fetchone, None)
             return engines.collect([column[0] for column in cursor.description], rows, most_rows)[0]
         finally:
             self.is_usable = False

@@ -117,7 +117,7 @@ class Session(engines.BaseSession):
     def select(self, sql: str, values: list[Any], most_rows: int) -> Result:
         with self._reading(self.config.home_schema, self.config.timeout_seconds) as cursor:
             # Streaming uses the extended protocol, in which the server refuses a second statement.
-            stream = cast("Generator[Any, None, None]", cursor.stream(sql, values, size=engines.BATCH_ROWS))
+            stream = cast("Generator[Any, None, None]", cursor.stream(sql, values))
             with closing(stream) as rows:
                 result, self.is_usable = engines.collect([], rows, most_rows)
             if cursor.description is None:  # a stream without rows does not say what its columns were

@@ -134,7 +134,7 @@ class _Folder:
                 """header = false, delim = ',', quote = '"', escape = '"', new_line = '\\n')""",
                 [plain.name, {f"c{n}": "VARCHAR" for n in range(len(columns))}],
             )
-        mixed = ", ".join(column.name for column in columns if column.is_mixed or len(column.signs) > 1)
+        mixed = ", ".join(column.name for column in columns if column.is_mixed or column.has_several_units)
         as_text = (
             f"Read as text, since not all their values are numbers or dates of one kind: {mixed}." if mixed else ""
         )

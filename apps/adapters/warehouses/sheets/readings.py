@@ -11,14 +11,17 @@ from apps.core.errors import Invalid
 BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "None", "\\N")
 """No value, in a column that is otherwise not text."""
 MOST_DIGITS = 38
+FINEST_SCALE = 18
+"""Of a column with exponents. Beyond it, a decimal has too little room for products."""
 
 _SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 _SIGNS = "$€£¥₹"
 _MINUS = "\N{MINUS SIGN}"
+_MONTHS = "january february march april may june july august september october november december"
 _DAY, _MONTH, _NAME = (
     r"(0?[1-9]|[12]\d|3[01])",
     r"(0?[1-9]|1[0-2])",
-    r"(?i:jan|feb|mar|apr|may|ju[nl]|aug|sep|oct|nov|dec)[a-z]*",
+    f"(?i:{'|'.join(f'{month[:3]}|{month}' for month in _MONTHS.split())})",
 )
 _CLOCK = r"([ T]\d\d?:\d\d(:\d\d(\.\d{1,9})?)?( ?[AP]M)?)?"
 _CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
@@ -38,7 +41,7 @@ def _number(mark: str, grouping: str) -> Reading:
     priced = rf"([{_SIGNS}]\s?-?{figure}|{figure}(\s?[{_SIGNS}])?)"
     digits = f"replace(regexp_replace(@, '[^0-9{mark}]', '', 'g'), ',', '.')"
     return Reading(
-        re.compile(rf"[-+{_MINUS}]?{priced}|\({priced}\)|{figure}-"),
+        re.compile(rf"[-+{_MINUS}]?{priced}|\({priced}\)|{figure}-|[-+{_MINUS}]?{figure}\s?%"),
         f"CASE WHEN regexp_matches(@, '[-({_MINUS}]') THEN '-' ELSE '' END || {digits}",
         "decimal_mark",
     )
@@ -50,16 +53,21 @@ def _date(pattern: str, *layouts: str, setting: str = "") -> Reading:
     return Reading(re.compile(pattern + _CLOCK), f"strptime(trim(replace({dashed}, '  ', ' ')), [{formats}])", setting)
 
 
+def _zoned() -> Reading:
+    clock, offset = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d+)?)?", r"[-+]\d\d(:?\d\d)?"
+    numeric = r"regexp_replace(regexp_replace(@, '(Z|UTC|GMT)$', '+00'), ' ?(UTC|GMT)?([-+][\d:]+)$', '\2')"
+    with_seconds = rf"regexp_replace({numeric}, '^(.{{16}})([-+])', '\1:00\2')"
+    return Reading(re.compile(rf"{clock} ?(Z|UTC|GMT|(UTC|GMT)?{offset})"), f"CAST({with_seconds} AS TIMESTAMPTZ)")
+
+
 _YEAR = r"(\d{4}|\d\d)"
 READINGS = {
     "point": _number(".", ","),
     "comma": _number(",", "."),
-    "boolean": Reading(re.compile(r"(?i:true|false)"), "CAST(@ AS BOOLEAN)"),
-    "scientific": Reading(re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+](0?\d|1[0-5]))?"), "CAST(@ AS DECIMAL(38, 18))"),
+    "boolean": Reading(re.compile(r"(?i:true|false|yes|no)"), "CAST(@ AS BOOLEAN)"),
+    "scientific": Reading(re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE](-\d\d?|\+0?\d|\+1[0-5]))?"), "@"),
     "iso": Reading(re.compile(rf"\d{{4}}-{_MONTH}-{_DAY}([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?"), "@"),
-    "zoned": Reading(
-        re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)"), "CAST(@ AS TIMESTAMPTZ)"
-    ),
+    "zoned": _zoned(),
     "year-first": _date(rf"\d{{4}}[-/.]{_MONTH}[-/.]{_DAY}", "%Y-%m-%d"),
     "day-first": _date(rf"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}", "%d-%m-%y", "%d-%m-%Y", setting="date_order"),
     "month-first": _date(rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}", "%m-%d-%y", "%m-%d-%Y", setting="date_order"),
@@ -67,7 +75,9 @@ READINGS = {
         rf"({_DAY}[- ]{_NAME}[- ]|{_NAME} {_DAY},? ){_YEAR}",
         *["%d-%b-%y", "%d-%b-%Y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y"],
     ),
+    "month": Reading(re.compile(rf"{_NAME}[- ]\d{{4}}"), "strptime(replace(@, '-', ' '), ['%b %Y', '%B %Y'])"),
 }
+_EXPONENTS = re.compile(r"(?:\.(\d+))?[eE]([-+]\d+)")
 _FRACTIONS = {"point": re.compile(r"\.(\d+)"), "comma": re.compile(r",(\d+)")}
 
 
@@ -80,7 +90,10 @@ class Column:
         """A value that rival readings would take differently."""
         self.longest = 0
         self.scale = dict.fromkeys(_FRACTIONS, 0)
+        self.exponent_scale = 0
         self.signs: set[str] = set()
+        """Currency signs, and `%`."""
+        self.is_all_percent = self.is_all_norway = True
 
     def see(self, cells: Iterable[str]) -> None:
         if not self.fitting or not (values := set(cells).difference(BLANKS)):
@@ -96,10 +109,20 @@ class Column:
         text = "\n".join(values)
         self.longest = max(self.longest, *map(len, values))
         self.has_times |= ":" in text
-        self.signs |= {sign for sign in _SIGNS if sign in text}
+        self.signs |= {sign for sign in f"{_SIGNS}%" if sign in text}
+        self.is_all_percent &= text.count("%") == len(values)
+        self.is_all_norway &= values == {"NO"}
+        if self.fitting[0] == "scientific":
+            places = (len(fraction) - int(exponent) for fraction, exponent in _EXPONENTS.findall(text))
+            self.exponent_scale = max(self.exponent_scale, *places, 0)
         self.example = self.example or min(re.findall(r"(?m)^.*[.,/].*$|^\d+-\d+-.*$", text), default="")
         for name, fraction in _FRACTIONS.items():
             self.scale[name] = max(self.scale[name], *map(len, fraction.findall(text)), 0)
+
+    @property
+    def has_several_units(self) -> bool:
+        """Amounts in two currencies are no number, and beside 10% it cannot be told what 5 means."""
+        return len(self.signs) > 1 or ("%" in self.signs and not self.is_all_percent)
 
     @property
     def rivals(self) -> list[str]:
@@ -122,7 +145,7 @@ def casts(columns: Sequence[Column], config: DuckdbConfig, *, is_plain: bool) ->
 
 
 def _choose(column: Column, config: DuckdbConfig, shown: set[str], *, is_plain: bool) -> str:
-    if not (column.has_values and column.fitting) or len(column.signs) > 1:  # amounts in two currencies are no number
+    if not (column.has_values and column.fitting) or column.has_several_units or column.is_all_norway:
         return ""
     if len(rivals := column.rivals) < 2:
         return column.fitting[0]
@@ -141,6 +164,11 @@ def _cast(column: Column, name: str) -> str:
         return "@"
     value = f"(CASE WHEN @ NOT IN ({', '.join(map(literal, BLANKS))}) THEN @ END)"
     sql = READINGS[name].sql.replace("@", value)
+    if name == "scientific":
+        scale = max(column.scale["point"], column.exponent_scale)
+        return f"CAST({sql} AS {f'DECIMAL({MOST_DIGITS}, {scale})' if scale <= FINEST_SCALE else 'DOUBLE'})"
+    if name in _FRACTIONS and column.is_all_percent:  # a fraction, as a spreadsheet holds it
+        return f"CAST({sql} || 'e-2' AS DECIMAL({MOST_DIGITS}, {min(column.scale[name] + 2, MOST_DIGITS)}))"
     if name in _FRACTIONS:
         scale = column.scale[name]
         is_small = column.longest + scale <= 18
