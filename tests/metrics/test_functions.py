@@ -15,7 +15,7 @@ ALL = """
 """
 POSTGRES_AND_DUCKDB = """
     acosh(n); asinh(n); atanh(n); cosh(n); sinh(n); tanh(n); cbrt(n); factorial(n); gcd(n, 2); lcm(n, 2); trunc(n);
-    n ^ 2; chr(n); translate(s, 'a', 'b'); to_hex(n); sha256(s); starts_with(s, 'a'); strpos(s, 'a');
+    n ^ 2; chr(n); translate(s, 'a', 'b'); sha256(s); starts_with(s, 'a'); strpos(s, 'a');
     s SIMILAR TO 'a'; s ~ 'a'; s !~ 'a'; s COLLATE "C"; E'a\\n'; format(s, n); regexp_split_to_array(s, ',');
     string_to_array(s, ','); age(d); date_part('dow', d); make_date(n, 1, 1); make_time(n, 1, 1);
     make_timestamp(n, 1, 1, 1, 1, 1); make_timestamptz(n, 1, 1, 1, 1, 1); to_timestamp(n); isfinite(d);
@@ -32,7 +32,7 @@ POSTGRES = """
     overlay(s PLACING 'a' FROM 1); regexp_count(s, 'a'); regexp_instr(s, 'a'); regexp_like(s, 'a');
     regexp_match(s, 'a'); regexp_substr(s, 'a'); substring(s FROM 'a'); encode(s, 'hex'); decode(s, 'hex'); sha512(s);
     to_number(s, '9'); normalize(s); num_nulls(n); num_nonnulls(n); to_char(d, 'YYYY'); to_date(s, 'YYYY');
-    to_timestamp(s, 'YYYY'); date_bin('1 day', d, d); justify_days(d); justify_hours(d); justify_interval(d);
+    to_timestamp(s, 'YYYY'); date_bin('1 day', d, now()); justify_days(d); justify_hours(d); justify_interval(d);
     make_interval(days => n); (d, d) OVERLAPS (d, d); array_lower(a, 1); array_upper(a, 1); array_ndims(a);
     array_positions(a, 1); array_remove(a, 1); array_replace(a, 1, 2); CAST(s AS JSONB); CAST(n AS MONEY); s -> 0;
     s #> '{a}'; s #>> '{a}'; s ? 'a'; s ?| a; s ?& a; jsonb_array_length(s); jsonb_extract_path(s, 'a');

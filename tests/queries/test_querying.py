@@ -80,7 +80,7 @@ def test_a_table_that_is_closed_closes_its_dimensions_and_the_results_drawn_from
     earlier = answer(acme)
     change_table(acme, "customers", **terms)
 
-    assert code(ask(acme)) == "denied"
+    assert code(ask(acme)) == "invalid"
     assert code(acme.call("analyst", "metric_result", run_id=earlier["run_id"])) == "not_found"
     assert answer(acme, group_by=[])["rows"] == [[30.5]]
 

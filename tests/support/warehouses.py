@@ -177,6 +177,7 @@ def port(engine):
         command = [program("mysqld", MYSQL), "--no-defaults", f"--datadir={folder}/data", f"--socket={folder}/socket"]
         command += ["--skip-log-bin", "--performance-schema=OFF", "--innodb-doublewrite=OFF", "--loose-mysqlx=OFF"]
         command += ["--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync", "--bind-address=127.0.0.1"]
+        command += [f"--tmpdir={folder}"]  # its user may not write to the run's own
         subprocess.run([*command, "--initialize-insecure"], check=True, **options)
         role = f"CREATE USER reader IDENTIFIED BY '{PASSWORD}'"
     server = subprocess.Popen([*command, f"--port={at}"], **options)

@@ -79,6 +79,8 @@ def check_other(node: exp.Expr, rules: Rules, *, is_own: bool) -> None:
         is_allowed = bool(_UNQUOTED.fullmatch(node.name))
     elif kind is exp.PropertyEQ:  # elsewhere, := sets a variable
         is_allowed = isinstance(node.parent, exp.Struct)
+    elif kind is exp.Hex:  # sqlglot prints PostgreSQL's to_hex under a name that it does not have
+        is_allowed = rules.dialect != "postgres"
     elif kind is exp.DataType:
         is_allowed = node.this in CASTS
     elif kind is exp.Star:

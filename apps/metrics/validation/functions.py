@@ -27,7 +27,7 @@ SCALARS = CONVERSIONS | nodes("""
     BitwiseRightShift BitwiseXor Cbrt Ceil Cos Cosh Cot Degrees Exp Factorial Floor Greatest IsInf IsNan Least Ln Log
     Nullif Pi Pow Radians Round SafeDivide Sign Sin Sinh Sqrt Tan Tanh ToNumber Trunc Try WidthBucket
 
-    Ascii BitLength Chr Concat ConcatWs Contains Decode Elt Encode EndsWith FindInSet Format FromBase64 Glob Hex Initcap
+    Ascii BitLength Chr Concat ConcatWs Contains Decode Elt Encode EndsWith FindInSet Format FromBase64 Glob Initcap
     JarowinklerSimilarity Left Length Levenshtein MD5 Normalize NumberToStr Overlay Pad RegexpCount RegexpExtract
     RegexpExtractAll RegexpFullMatch RegexpILike RegexpInstr RegexpLike RegexpReplace RegexpSplit RegexpSubstr Repeat
     Replace Reverse Right SHA SHA2 SHA2Digest SimilarTo Soundex Space Split SplitPart StartsWith StringToArray
