@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import BooleanField, ExpressionWrapper, Model, QuerySet
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
-from django.db.models.lookups import Exact
+from django.db.models.lookups import Exact, In
 
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import Connector
@@ -58,7 +58,7 @@ class Scope:
         sources = _filtered(Source.objects.filter(Source.readable(actor), profile__isnull=False), filters)
         if without_withheld:
             sources = sources.exclude(
-                Exact(Source.term("strict_freshness"), True), its_staleness__in=cautions.OUT_OF_DATE
+                Exact(Source.term("strict_freshness"), True), In(freshness.staleness(), sorted(cautions.OUT_OF_DATE))
             )
         self.admits_sample = _compiled(sources.filter(pk=RawSQL("sample.id", [])).values("pk"))
         """Selects a row if the source `sample.id`, of an outer query, is within the scope."""

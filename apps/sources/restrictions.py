@@ -17,6 +17,9 @@ from apps.sources.closures import Access
 from apps.sources.models import CitationPolicy, Source, SourceVersion, Trust
 from apps.sources.models.source import CAUTIONED, MARKED, QUARANTINED
 
+MOST_COMPARED = 100
+"""If more restricted sources than this vanish in a sync, any unknown text is taken to be theirs."""
+
 _ACCESS = ("ruling_id", "inherits_readers", "readers", "sensitivity", "closure")
 
 on_poisoned: list[Callable[[Source, Source], None]] = []
@@ -62,13 +65,15 @@ class _Lineage:
         self._holders = defaultdict(list)
         for origin in _loaded(origins).annotate(held=F("versions__content_hash")).filter(held__in=hashes):
             self._holders[origin.held].append(origin)
-        self.lost: list[Source] = []
+        self._too_many_lost: list[Source] = []
         self._phrases: dict[Source, set[int]] = {}
         if vanished and any(map(self.is_unexplained, self.arrived)):
             moved = sources.filter(of_sync).values("current__content_hash")
             lost = origins.filter(vanished, removed_at=None).exclude(current__content_hash__in=moved)
-            self.lost = list(_loaded(lost).distinct(*_ACCESS))
-            self._phrases = {origin: _phrases(origin) for origin in _loaded(lost.filter(QUARANTINED | CAUTIONED))}
+            if lost.count() > MOST_COMPARED:
+                self._too_many_lost = list(_loaded(lost).distinct(*_ACCESS))
+                lost = lost.filter(QUARANTINED | CAUTIONED)
+            self._phrases = {origin: _phrases(origin) for origin in _loaded(lost)}
 
     def twins(self, source: Any) -> list[Source]:
         """Those that have or had its text. What they only had counts for nothing if it is in use, as a form is."""
@@ -93,6 +98,13 @@ class _Lineage:
         own = _phrases(source) if self._phrases and self.is_unexplained(source) else set()
         return [origin for origin, theirs in self._phrases.items() if len(own & theirs) * 2 >= len(theirs) > 0]
 
+    def suspects(self, source: Source) -> list[Source]:
+        """The lost sources whose text it may hold. A tenth of the shorter one is enough."""
+        own = _phrases(source) if self._phrases else set()
+        return self._too_many_lost or [
+            origin for origin, theirs in self._phrases.items() if len(own & theirs) * 10 >= min(len(own), len(theirs))
+        ]
+
 
 def _loaded(sources: QuerySet[Source], **more: Q) -> QuerySet[Any]:
     named = {"content": F("current__content_hash"), "number": F("current__number")}
@@ -110,7 +122,7 @@ def _restrict(source: Any, lineage: _Lineage) -> bool:
     is_new, twins = source.number == 1, lineage.twins(source)
     if is_new and not source.inherits_readers and not source.closure:
         return False  # someone chose its readers before it came
-    origins, place = lineage.lost if lineage.is_unexplained(source) else twins, Access.of_place(source)
+    origins, place = lineage.suspects(source) if lineage.is_unexplained(source) else twins, Access.of_place(source)
     stricter = [origin for origin in origins if not place.is_within(Access.owed_to(origin))]
     if not stricter:
         return False

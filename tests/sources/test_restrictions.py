@@ -91,6 +91,13 @@ def test_a_move_that_two_syncs_see_by_halves_is_closed_too(acme):
     assert readers_of_pay(acme) == ["intern", "lead"]
 
 
+def test_deleting_a_restricted_file_closes_nothing_that_is_unlike_it(acme, folder):
+    restricted = acme.get(Source, inherits_readers=False)
+    (folder / restricted.external_id).unlink()
+    acme.add_files({"canteen.md": "Soup is served at noon on every working day."})
+    assert acme.found("intern", "soup")[0] == "canteen.md"
+
+
 def test_a_copy_never_inherits_wider_access(acme, shelf):
     acme.add_files({"template.txt": "Name and pay."}, readers=["group:finance"], sensitivity="confidential")
     shelf.edit("template.txt", readers=["everyone"], sensitivity="internal")
