@@ -59,6 +59,7 @@ class QueryErrand(Errand):
         self.seconds = self.link.config.timeout_seconds * (1 + len(statement.guards))
         self._estimate = Estimate(None, None, "")
         self._beaten_at = 0.0
+        self._was_held = False
 
     @cached_property
     def binding(self) -> str:  # type: ignore[override]
@@ -95,7 +96,7 @@ class QueryErrand(Errand):
         self._new_run(call_id, status=QueryRun.Status.PLANNED, approval_id=approval_id)
 
     def begin(self, call_id: UUID, sensitivity: int, *, was_held: bool) -> None:
-        self.sensitivity, now = sensitivity, timezone.now()
+        self.sensitivity, self._was_held, now = sensitivity, was_held, timezone.now()
         begun = {"status": QueryRun.Status.RUNNING, "started_at": now, "heartbeat_at": now}
         if was_held:
             QueryRun.objects.filter(pk=call_id).update(sensitivity=sensitivity, **begun)
@@ -115,7 +116,9 @@ class QueryErrand(Errand):
 
     def finish(self, call_id: UUID, fetched: Result) -> QueryResult:
         kept_for = self._policy.keep_results
-        return results.keep(self._actor, call_id, self._statement, fetched, self.sensitivity, kept_for)
+        return results.keep(
+            self._actor, call_id, self._statement, fetched, self.sensitivity, kept_for, was_held=self._was_held
+        )
 
     def fail(self, call_id: UUID, error: CortexError) -> None:
         runs.end(QueryRun.objects.filter(pk=call_id), QueryRun.Status.FAILED, error.detail)

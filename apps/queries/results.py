@@ -4,7 +4,7 @@ The source's text describes it. The rows stay with the run, since no text could 
 """
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from uuid import UUID, uuid4
 
@@ -15,16 +15,19 @@ from django.utils import timezone
 from apps.adapters.warehouses.engines import Result
 from apps.adapters.warehouses.querying import Cancelled
 from apps.connectors.kinds import Permission, SourceKind
+from apps.connectors.models import Connector
 from apps.core import jsontext, sql
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Denied, NotFound
-from apps.core.registry import Evidence
+from apps.core.registry import BUILTINS, Evidence
 from apps.gate import errands
 from apps.gate.models import Call
+from apps.grants.decision import Verdict, decide
+from apps.grants.policy import current
 from apps.ledger.recording import Entry
 from apps.metrics.governance import serving
 from apps.queries import previews, statements, values
-from apps.queries.models import QueryRun
+from apps.queries.models import QueryPolicy, QueryRun
 from apps.queries.shapes import Column, QueryCitation, QueryResult
 from apps.queries.statements import Statement
 from apps.sources.models import CitationPolicy, Source, SourceVersion, Staleness
@@ -35,7 +38,14 @@ LEAST_FRESH_FIRST = [Staleness.EXPIRED, Staleness.STALE, Staleness.UNKNOWN, Stal
 
 
 def keep(
-    actor: Actor, run_id: UUID, statement: Statement, fetched: Result, sensitivity: int, kept_for: timedelta
+    actor: Actor,
+    run_id: UUID,
+    statement: Statement,
+    fetched: Result,
+    sensitivity: int,
+    kept_for: timedelta,
+    *,
+    was_held: bool,
 ) -> QueryResult:
     """Written without `publishing`, whose turns would queue queries behind each other and behind a sync."""
     now, version_id = timezone.now(), uuid4()
@@ -51,7 +61,7 @@ def keep(
         read_as=actor.principal.name,
         observed_at=now,
     )
-    if statement.constraints:
+    if was_held or statement.constraints or "sql" in statement.request:
         owner = actor.owner
         source.inherits_readers, source.readers = False, [key for key in owner.keys if key.endswith(str(owner.id))]
     result = _result(run_id, statement, fetched, source)
@@ -92,13 +102,15 @@ def evidence_of(result: QueryResult, sensitivity: int) -> Evidence:
 
 
 def read(actor: Actor, run_id: UUID) -> QueryResult:
-    """For an actor who could have had the same rows by asking now."""
+    """For an actor who could have had the same rows by asking now. An approval counts only for its caller."""
     readable = QueryRun.objects.filter(Source.readable(actor, "source__"), workspace=actor.workspace_id)
     run = readable.select_related("source").filter(pk=run_id).first()
     models = [model for model in serving.approved_for(actor) if model.connector.pk == run.connector_id] if run else []
     if not (run and run.source and models):
         raise NotFound("There is no such result, or you may not see it.")
     errands.refuse_denied(actor, "metric_query", run.connector_id, run.request)
+    if actor.principal.id not in (run.principal_id, run.acted_for_id):
+        _refuse_unless_shared(actor, run, models[0].connector)
     statements.refuse_masked(actor, run.connector_id, run.fields_read)
     if statements.constraints_on(models[0], run.tables) not in ("", run.constraints):
         raise Denied("Your row constraints have changed since this result was made. Run the query again.")
@@ -108,6 +120,19 @@ def read(actor: Actor, run_id: UUID) -> QueryResult:
         raise NotFound(ERASED)
     result = QueryResult.model_validate(run.result)
     return result.drawn_from(evidence_of(result, run.source.effective_sensitivity))
+
+
+def _refuse_unless_shared(actor: Actor, run: QueryRun, connector: Connector) -> None:
+    if run.approval_id or "sql" in run.request:
+        raise Denied("This result is its caller's alone. Run the query yourself.")
+    policy = QueryPolicy.objects.filter(connector=connector).first() or QueryPolicy(connector=connector)
+    tool = BUILTINS["metric_query"]
+    verdicts = {
+        decide(current(actor), actor, asked, timezone.now(), run.request).verdict
+        for asked in (tool, replace(tool, connector_id=connector.pk))
+    }
+    if Verdict.HOLD in verdicts or run.sensitivity > policy.highest_unheld:
+        raise Denied("This query would wait for approval if you asked it. Run it yourself.")
 
 
 def is_open_to(actor: Actor, run_id: UUID) -> bool:

@@ -178,3 +178,28 @@ def test_an_edited_query_stays_under_its_warehouses_approval_policy(acme, sales)
     acme.apply(users=[{"name": "deputy", "clearance": "confidential"}])
     acme.decide("deputy", edited_call).raise_for_status()
     assert acme.work(edited_call, "analyst")["result"]["rows"] == [[10.5]]
+
+
+def test_nobody_gets_around_an_approval_by_reading_anothers_result(acme, sales):
+    policy = {"name": "sales", "connector": "sales", "own_sql": ["user:analyst"]}
+    acme.apply(query_policies=[policy])
+    held = hold(acme, "analyst+helper")
+    acme.decide("lead", held).raise_for_status()
+    acme.work(held, "analyst+helper")
+    own = acme.call("analyst", "sql_query", model="sales", sql="SELECT status FROM orders LIMIT 5").json()["run_id"]
+    plain = acme.call("analyst", "metric_query", **PAID).json()["run_id"]
+
+    def readers(run_id):
+        everyone = ("analyst", "analyst+helper", "lead", "bot")
+        return [who for who in everyone if acme.call(who, "metric_result", run_id=run_id).status_code == 200]
+
+    assert (readers(held["call_id"]), readers(own)) == (["analyst", "analyst+helper"], ["analyst"])
+    assert {run["id"] for run in acme.listed("steward", "query-runs") if run["sql"]} == {plain}
+    acme.apply(
+        approval_policies=[{"name": "data", "approvers": ["group:finance"]}],
+        grants=[{"name": "asks", "to": "service:bot", "connector": "sales", "allow": ["*"], "approval_policy": "data"}],
+    )
+    hold(acme, "bot", query=PAID)
+    assert readers(plain) == ["analyst", "analyst+helper", "lead"]
+    acme.apply(query_policies=[policy | {"hold_above": "public"}])
+    assert readers(plain) == ["analyst"]
