@@ -1,16 +1,19 @@
 """What changes from one version of a model to another, in words, and whether it lets anyone see more."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from apps.core.actor import Sensitivity
 from apps.metrics.governance import wording
 from apps.metrics.governance.reliance import Reliance
+from apps.metrics.planning.approving import _levels as column_levels
 from apps.metrics.semantic import Prepared, read_model
-from apps.metrics.semantic.members import Metric, Table
+from apps.metrics.semantic.formulas import Formula
+from apps.metrics.semantic.members import Column, Metric, Table
 
 MOST_RECORDED = 200
 MEMBERS = {"entities": "entity", "dimensions": "dimension", "measures": "measure", "joins": "join"}
@@ -21,6 +24,15 @@ class Difference:
     text: str
     loosens: bool = False
     metric: str = ""
+
+
+class Use(NamedTuple):
+    """A way in which a query can learn of a column."""
+
+    subject: str
+    how: tuple[object, ...]
+    """The same for two that tell the same, whatever their names."""
+    sensitivity: Sensitivity
 
 
 def between(old: Prepared | None, new: Prepared) -> list[Difference]:
@@ -107,7 +119,13 @@ def _settings(subject: str, old: BaseModel, new: BaseModel, skipped: set[str]) -
 
 
 def _loosenings(old: Prepared, new: Prepared) -> Iterator[Difference]:
-    texts = [*_lowered(old, new), *_unconstrained(old, new), *_newly_allowed(old, new), *_forgotten(old, new)]
+    texts = [
+        *_lowered(old, new),
+        *_exposed(old, new),
+        *_unconstrained(old, new),
+        *_newly_allowed(old, new),
+        *_forgotten(old, new),
+    ]
     return (Difference(text, loosens=True) for text in texts)
 
 
@@ -132,19 +150,73 @@ def _lowered(old: Prepared, new: Prepared) -> Iterator[str]:
         if now < was:
             yield f"{subject} is {now.label}, and no longer {was.label}."
 
+    before, after = _guarded(old), _guarded(new)
+    kept = {
+        one.name
+        for one in new.tables.values()
+        for was in _twins(old, one)
+        if (was.name, was.source) == (one.name, one.source)
+    }
     for table in new.tables.values():
         for twin in _twins(old, table):
             yield from compare(f"The table {table.name}", twin.sensitivity, table.sensitivity)
             is_same = table.source == twin.source
+            stood_together = twin.name != table.name and {twin.name, table.name} <= kept
             for column, was in twin.column_sensitivity.items():
                 yield from compare(f"The column {table.name}.{column}", was, table.sensitivity_of(column))
-                if not is_same and table.spec.sql and was > table.sensitivity:
+            for column, was in (twin.column_sensitivity if stood_together else before[twin]).items():
+                now = max(table.sensitivity, after[table].get(column, Sensitivity.PUBLIC))
+                yield from compare(f"The column {table.name}.{column}", was, now)
+                if not is_same and (table.spec.sql or twin.spec.sql) and was > table.sensitivity:
                     yield f"The SQL of {table.name} could give the {was.label} column {column} another name."
             for key, dimension in table.dimensions.items():
                 if (earlier := twin.dimensions.get(key)) and key not in twin.column_sensitivity:
                     yield from compare(f"The dimension {table.name}.{key}", earlier.sensitivity, dimension.sensitivity)
     for former, metric in _successions(old, new):
         yield from compare(f"The metric {metric.spec.name}", former.sensitivity, metric.sensitivity)
+
+
+def _guarded(model: Prepared) -> dict[Table, dict[str, Sensitivity]]:
+    """The columns that are above their table, as a person's own SQL finds them: by all that is made from each."""
+    return {
+        table: table.column_sensitivity
+        | {column: level for column, level in sorted(levels.items()) if level > table.sensitivity}
+        for table, levels in column_levels(model).items()
+    }
+
+
+def _exposed(old: Prepared, new: Prepared) -> Iterator[str]:
+    """A further, plainer use of a column loosens it, even while the guarded one stays."""
+    guarded, known = _guarded(old), _uses(old)
+    for (table, column), uses in _uses(new).items():
+        twins = list(_twins(old, table))
+        was = max((guarded[twin].get(column, Sensitivity.PUBLIC) for twin in twins), default=Sensitivity.PUBLIC)
+        earlier = [use for twin in twins for use in known.get((twin, column), ())]
+        for use in (use for use in uses if use.sensitivity < was):
+            if not any(one.how == use.how and one.sensitivity <= use.sensitivity for one in earlier):
+                yield f"{use.subject} is {use.sensitivity.label}, but reads the {was.label} {table.name}.{column}."
+
+
+def _uses(model: Prepared) -> dict[tuple[Table, str], list[Use]]:
+    made: list[tuple[Formula | None, Table, Use]] = []
+    for table in model.tables.values():
+        for one in table.dimensions.values():
+            use = Use(
+                f"The dimension {table.name}.{one.spec.name}", (one.formula.text, one.spec.grain), one.sensitivity
+            )
+            made.append((one.formula, table, use))
+    for metric in model.metrics.values():
+        for leaf in metric.leaves:
+            formulas = [leaf.measure.formula, *leaf.measure.filters, *leaf.filters]
+            how = (leaf.measure.spec.agg, *(formula and formula.text for formula in formulas))
+            use = Use(f"The metric {metric.spec.name}", how, metric.sensitivity)
+            made += [(formula, leaf.measure.table, use) for formula in formulas]
+    found = defaultdict(list)
+    for formula, table, use in made:
+        for column in model.reads(formula, table) if formula else ():
+            if isinstance(column, Column):
+                found[column.table, column.name.lower()].append(use)
+    return found
 
 
 def _successions(old: Prepared, new: Prepared) -> Iterator[tuple[Metric, Metric]]:
@@ -158,8 +230,8 @@ def _successions(old: Prepared, new: Prepared) -> Iterator[tuple[Metric, Metric]
 
 def _forgotten(old: Prepared, new: Prepared) -> Iterator[str]:
     """Otherwise the next version could bring the table back without its limits, as if it were new."""
-    for table in old.tables.values():
-        if (table.rules or table.column_sensitivity or table.sensitivity) and not any(_twins(new, table)):
+    for table, guarded in _guarded(old).items():
+        if (table.rules or guarded or table.sensitivity) and not any(_twins(new, table)):
             yield f"The row constraints and sensitivities of {table.name} go with the table."
 
 

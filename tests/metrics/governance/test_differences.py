@@ -66,3 +66,37 @@ def test_exactly_the_metrics_whose_numbers_can_change_are_named():
     assert changed(lambda model: model["tables"][0]["measures"][0].update(expr="net")) == {"revenue", "order_value"}
     assert changed(lambda model: model["tables"][0]["joins"][0].update(keys={"payer": "id"})) == {"northern_orders"}
     assert found(lambda model: None) == []
+
+
+TEL = {"name": "tel", "expr": "upper(phone)", "sensitivity": "confidential"}
+SALARY = {"name": "salary", "agg": "sum", "sensitivity": "confidential"}
+
+
+def staff(dimensions=(TEL,), measures=(SALARY,), **keys):
+    table = {"name": "staff", "dimensions": [*dimensions], "measures": [*measures], **keys}
+    metrics = [{"name": f"all_{one['name']}", "measure": one["name"]} for one in measures]
+    return prepare(read_model({"tables": [table], "metrics": metrics}))
+
+
+@pytest.mark.parametrize(
+    ("change", "loosens"),
+    [
+        ({"dimensions": [TEL, {"name": "phone"}]}, True),
+        ({"dimensions": [TEL, {"name": "salary"}]}, True),
+        ({"dimensions": [{"name": "number", "expr": "upper(phone)"}]}, True),
+        ({"dimensions": []}, True),
+        ({"measures": [{"name": "pay", "agg": "sum", "expr": "salary+0"}]}, True),
+        ({"measures": [SALARY, {"name": "rich", "agg": "count", "filter": ["salary > 9"]}]}, True),
+        ({"sql": "SELECT phone, salary, phone AS team FROM staff"}, True),
+        ({"dimensions": [TEL | {"name": "number"}, {"name": "team"}]}, False),
+        ({"measures": [SALARY, SALARY | {"name": "pay", "expr": "salary+0"}]}, False),
+    ],
+)
+def test_a_column_is_as_guarded_as_what_was_made_from_it(change, loosens):
+    assert any(one.loosens for one in differences.between(staff(), staff(**change))) == loosens
+
+
+def test_a_plain_use_that_was_approved_is_not_a_loosening_again():
+    both = [TEL, {"name": "prefix", "expr": "left(phone, 3)"}]
+
+    assert differences.between(staff(both), staff(both)) == []
