@@ -74,8 +74,9 @@ class QueryErrand(Errand):
             self._estimate = querying.explain(self.link, statement.sql, statement.parameters)
         if statement.sensitivity > policy.highest_unheld:
             found.append(f"It reads {Sensitivity(statement.sensitivity).label} data.")
-        if (cost := self._estimate.cost or 0) > policy.highest_cost:
-            found.append(f"Its estimated cost, {cost:,.0f}, is above the limit of {policy.highest_cost:,.0f}.")
+        if (self._estimate.cost or 0) > policy.highest_cost:
+            figure = "" if self._cost.estimate is None else f", {self._cost.estimate:,.0f},"
+            found.append(f"Its estimated cost{figure} is above the limit of {policy.highest_cost:,.0f}.")
         if policy.hold_stale and any(table.staleness in cautions.OUT_OF_DATE for table in statement.tables):
             found.append("A table that it reads is stale.")
         return found
@@ -125,7 +126,8 @@ class QueryErrand(Errand):
 
     @property
     def _cost(self) -> Cost:
-        estimate = self._estimate
+        """The warehouse estimates from all rows, so its figures would tell of those that row constraints hide."""
+        estimate = Estimate(None, None, self._estimate.unit) if self._statement.constraints else self._estimate
         return Cost(estimate=estimate.cost, unit=estimate.unit, rows=estimate.rows, limit=self._policy.highest_cost)
 
     def _is_off(self, call_id: UUID) -> bool:

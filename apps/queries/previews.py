@@ -70,7 +70,7 @@ def in_words(preview: Preview) -> dict[str, Any]:
         "Tables": [f"{table.name} ({table.staleness.label})" for table in preview.sources],
         "Sensitivity": ": ".join(filter(None, [preview.sensitivity, ", ".join(preview.sensitive_columns)])),
         "Rows": f"At most {preview.row_cap:,}{', within row constraints' if preview.row_constrained else ''}",
-        "Estimated cost": estimate or "Not known",
+        "Estimated cost": estimate or ("Withheld under row constraints" if preview.row_constrained else "Not known"),
         "SQL": preview.sql,
         "Parameters": preview.parameters,
         "SQL hash": preview.sql_hash[:16],

@@ -66,7 +66,9 @@ class QueryResult(Output):
 
 
 class Cost(BaseModel):
-    estimate: float | None = Field(description="By the warehouse's EXPLAIN. Null if it was not asked or gives none.")
+    estimate: float | None = Field(
+        description="By the warehouse's EXPLAIN. Null if it was not asked or gives none, and under row constraints."
+    )
     unit: str
     rows: int | None
     limit: float = Field(description="A query above this is held.")

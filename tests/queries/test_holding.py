@@ -203,3 +203,12 @@ def test_nobody_gets_around_an_approval_by_reading_anothers_result(acme, sales):
     assert readers(plain) == ["analyst", "analyst+helper", "lead"]
     acme.apply(query_policies=[policy | {"hold_above": "public"}])
     assert readers(plain) == ["analyst"]
+
+
+def test_the_warehouses_estimates_are_withheld_under_row_constraints(acme, regional):
+    acme.apply(query_policies=[{"name": "sales", "connector": "sales", "cost_limit": 1}])
+
+    preview = acme.call("analyst", "metric_plan", metrics=["revenue"], group_by=["region"]).json()
+
+    assert (preview["cost"]["estimate"], preview["cost"]["rows"]) == (None, None)
+    assert preview["hold_reason"] == "Its estimated cost is above the limit of 1."
