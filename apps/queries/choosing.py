@@ -1,11 +1,11 @@
 """The explorer's form: from its fields to a query, and from a query to what it offers."""
 
-import csv
-import io
+import re
 from typing import Any, get_args
 
 from django.http import QueryDict
 
+from apps.core.errors import Invalid
 from apps.metrics.governance.serving import Approved
 from apps.metrics.planning import Choice
 from apps.metrics.planning.queries import Operator
@@ -26,8 +26,18 @@ WORDS = {
     "is_not_null": "has a value",
 }
 OPERATORS = [(operator, WORDS.get(operator, operator)) for operator in get_args(Operator)]
-TAKE_LISTS, TAKE_NOTHING = ("in", "not_in", "between"), ("is_null", "is_not_null")
+TAKE_LISTS, TAKE_NOTHING = ("=", "!=", "in", "not_in", "between"), ("is_null", "is_not_null")
 NO_VALUE = "(none)"
+QUOTED = r'"((?:[^"]|"")*)"'
+# Not the csv module, which does not tell whether a value was in quotes.
+ITEM = re.compile(rf"\s*{QUOTED}\s*(?=,|$)|([^,\n]+)")
+COMMA_IN_NUMBER = re.compile(r"(?<![\w.-])-?\d{1,3},\d{3}(?!\d)|(?<!\S)-?[\d.]+,\d{1,2}(?=,?\s|$)")
+
+
+class Ambiguous(str):
+    """Text that could be one number or several. It stays as typed, so that the form can show it again."""
+
+    __slots__ = ()
 
 
 def query_from(form: QueryDict) -> dict[str, Any]:
@@ -41,6 +51,15 @@ def query_from(form: QueryDict) -> dict[str, Any]:
         "limit": form.get("limit", "").strip(),
     }
     return {name: value for name, value in query.items() if value}
+
+
+def refuse_ambiguous(query: dict[str, Any]) -> None:
+    for asked in query.get("where", ()):
+        if isinstance(asked.get("value"), Ambiguous):
+            raise Invalid(
+                f"In the filter on {asked['field']}, a comma between digits could be part of a number or separate two. "
+                "Write numbers as 5001.5, put a space after a comma between values, or put a text in quotes."
+            )
 
 
 def offer(model: Approved, query: dict[str, Any]) -> dict[str, Any]:
@@ -98,16 +117,28 @@ def _value(op: str, text: str) -> Any:
         return None
     if op not in TAKE_LISTS:
         return text.strip()
-    items = (item.strip() for line in csv.reader(text.splitlines(), skipinitialspace=True) for item in line)
-    return [None if item == NO_VALUE else item for item in items]
+    if COMMA_IN_NUMBER.search(re.sub(QUOTED, "_", text)):
+        return Ambiguous(text.strip())
+    items = [_item(found) for found in ITEM.finditer(text) if found[0].strip()]
+    return items[0] if op in ("=", "!=") and len(items) == 1 and items != [None] else items or None
+
+
+def _item(found: re.Match[str]) -> str | None:
+    if found[1] is not None:
+        return found[1].replace('""', '"')
+    return None if found[2].strip() == NO_VALUE else found[2].strip()
+
+
+def _typed(item: Any) -> str:
+    if item is None:
+        return NO_VALUE
+    text = str(item)
+    is_plain = text == text.strip() and text not in ("", NO_VALUE) and not set(text) & set(',"')
+    return text if is_plain else '"' + text.replace('"', '""') + '"'
 
 
 def _row(asked: dict[str, Any]) -> dict[str, Any]:
     op, value = asked.get("op", "="), asked.get("value")
-    if isinstance(value, list):
-        op = {"=": "in", "!=": "not_in"}.get(op, op)
-    if op in TAKE_LISTS and value is not None:
-        line = io.StringIO()
-        csv.writer(line).writerow(NO_VALUE if item is None else item for item in listed(value))
-        value = line.getvalue().strip()
+    if op in TAKE_LISTS and value is not None and not isinstance(value, Ambiguous):
+        value = ", ".join(map(_typed, listed(value)))
     return {"field": asked["field"], "op": op, "value": "" if value is None else str(listed(value)[0])}

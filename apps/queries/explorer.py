@@ -88,6 +88,7 @@ def delete_saved(request: HttpRequest, pk: UUID) -> HttpResponse:
 def _ask(request: HttpRequest, actor: Actor, kind: str, arguments: dict[str, Any]) -> dict[str, Any] | Held:
     """Only the button runs a query. Anything else previews it."""
     try:
+        choosing.refuse_ambiguous(arguments)
         if request.POST.get("action") != "run":
             preview = Preview.model_validate(calling.read(actor, f"{kind}_plan", arguments))
             return {"preview": preview, "facts": previews.in_words(preview)}
@@ -101,6 +102,7 @@ def _save(
     request: HttpRequest, actor: Actor, model: serving.Approved, query: dict[str, Any], opened: SavedQuery | None
 ) -> str:
     """Under the title that it was opened with, it replaces that query."""
+    choosing.refuse_ambiguous(query)
     title = request.POST.get("title", "").strip()
     saved = opened if opened and opened.title == title else SavedQuery(title=title, connector=model.connector)
     saved.query, saved.shared = query, "shared" in request.POST

@@ -2,6 +2,7 @@ import io
 from datetime import date
 from urllib.parse import urlencode
 
+import pytest
 from django.http import QueryDict
 from python_calamine import CalamineWorkbook
 
@@ -87,3 +88,33 @@ def test_a_saved_query_reopens_unchanged_and_only_for_those_who_could_run_it(acm
     assert code(acme.rest("lead", "DELETE", f"saved-queries/{saved.pk}/")) == "denied"
     member.post(f"/explore/saved/{saved.pk}/delete/")
     assert not acme.all(SavedQuery).filter(title="Paid").exists()
+
+
+@pytest.mark.parametrize(
+    ("op", "text", "value"),
+    [
+        ("!=", "North, South", ["North", "South"]),
+        ("=", '"Paris, TX"', "Paris, TX"),
+        ("=", "(none)", [None]),
+        ("=", '"(none)"', "(none)"),
+        ("in", '100, 200, "5,001", 6" nail,', ["100", "200", "5,001", '6" nail']),
+        ("in", "1,2,3", ["1", "2", "3"]),
+        ("between", "2024-01,2024-02", ["2024-01", "2024-02"]),
+        ("contains", "a, b", "a, b"),
+    ],
+)
+def test_a_filters_text_is_read_as_values_and_shown_so_that_it_reads_the_same(op, text, value):
+    def read(text):
+        return choosing.query_from(QueryDict(urlencode({"field": "x", "op": op, "value": text})))["where"][0]
+
+    assert read(text)["value"] == value
+    assert read(choosing._row(read(text))["value"])["value"] == value
+
+
+def test_a_comma_that_may_be_part_of_a_number_is_refused(acme, sales):
+    member = acme.browser("analyst")
+    for text, action in (("5,001, 5,002", "run"), ("2,5", "preview"), ("1,00,000", "save")):
+        shown = member.post("/explore/", FORM | {"value": text, "action": action, "title": "T"}).context
+
+        assert "comma between digits" in shown["refusal"]
+        assert shown["filters"][0]["value"] == text
