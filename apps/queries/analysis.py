@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 from apps.core.errors import Invalid
 from apps.core.registry import Output
-from apps.metrics.semantic.periods import FINENESS, Span
-from apps.queries import statistics, values
+from apps.metrics.semantic.periods import Span
+from apps.queries import cutting, statistics, values
 from apps.queries.shapes import QueryCitation, QueryResult
 
 FEWEST_FOR_TREND, FEWEST_FOR_ANOMALIES = 5, 8
@@ -21,7 +21,8 @@ SIGNIFICANT, UNUSUAL = 0.05, 3.5
 MOST_SERIES = 200
 METHOD = (
     "Computed without a language model: Theil-Sen slope, Mann-Kendall test at 5%, and points over 3.5 robust standard "
-    "deviations (by median absolute deviation) from that line. Seasons are not allowed for."
+    "deviations (by median absolute deviation) from that line, or from one per day if that fits better. "
+    "Seasons are not allowed for."
 )
 
 
@@ -76,18 +77,24 @@ class Point(NamedTuple):
 def of(result: QueryResult) -> Analysis:
     columns = dict(enumerate(result.column_details))
     times = {place: column.grain for place, column in columns.items() if column.grain}
-    if not times:
+    clock = cutting.clock_of(result.column_details)
+    if clock is None:
         raise Invalid("This result has no time in it. Run the query again, grouped by such as metric_time__month.")
     if result.truncated:
         raise Invalid("This result was cut off, so its analysis would mislead. Use a filter or a coarser grain.")
-    clock = min(times, key=lambda place: FINENESS[times[place]])
     step = Span(1, times[clock])
-    groups = [place for place, column in columns.items() if column.role == "group" and place != clock]
     metrics = [place for place, column in columns.items() if column.role == "metric" and column.type == "number"]
     dated = [row for row in result.rows if row[clock] is not None]
-    starts = {row[clock]: datetime.fromisoformat(row[clock]).replace(tzinfo=None) for row in dated}
+    stretches = {
+        place: {one: cutting.stretch_of(one, grain) for one in {row[place] for row in dated} - {None}}
+        for place, grain in times.items()
+    }
+    starts = {period: start for period, (start, _) in stretches[clock].items()}
+    calendar, split = _calendar(dated, clock, stretches)
+    groups = [place for place, column in columns.items() if column.role == "group" and place not in calendar]
     first, last = _covered(result)
     whole = {period for period, start in starts.items() if first <= start < last and step.after(start) <= last}
+    whole -= {*result.cut_periods, *split}
     by_group = defaultdict(list)
     for row in sorted(dated, key=lambda row: starts[row[clock]]):
         if row[clock] in whole:
@@ -101,7 +108,7 @@ def of(result: QueryResult) -> Analysis:
         series.append(_series(columns[metric].name, named, points, step, latest))
     partial = sorted(starts.keys() - whole)
     warnings = [
-        partial and f"Left out, because they are not over or a filter cuts them: {', '.join(partial[:12])}.",
+        partial and f"Left out, because they are not over or a filter or a group cuts them: {', '.join(partial[:12])}.",
         len(dated) < len(result.rows) and "Rows without a time are left out.",
         len(metrics) * len(by_group) > MOST_SERIES and f"Only the first {MOST_SERIES} series are analysed.",
         not series and "There is no complete period with a number to analyse.",
@@ -109,6 +116,22 @@ def of(result: QueryResult) -> Analysis:
     ]
     told = [text for text in warnings if isinstance(text, str)]
     return Analysis(grain=step.unit, series=series, method=METHOD, citation=result.citation, warnings=told)
+
+
+def _calendar(
+    rows: list[list[Any]], clock: int, stretches: dict[int, dict[str, cutting.Stretch]]
+) -> tuple[set[int], set[str]]:
+    """The times that only follow the clock, as a year does its months, and the periods that they split, as a week."""
+    following, split = {clock}, set[str]()
+    for place in stretches.keys() - {clock}:
+        pairs = {(row[clock], row[place]) for row in rows}
+        if any(outer is None for _, outer in pairs):
+            continue
+        edges = [(inner, *stretches[clock][inner], *stretches[place][outer]) for inner, outer in pairs]
+        if all(start < closes and opens < end for _, start, end, opens, closes in edges):
+            following.add(place)
+            split |= {period for period, start, end, opens, closes in edges if start < opens or closes < end}
+    return following, split
 
 
 def _covered(result: QueryResult) -> tuple[datetime, datetime]:
@@ -133,9 +156,10 @@ def _series(metric: str, group: dict[str, Any], points: list[Point], step: Span,
     else:
         notes.append(f"A trend needs {FEWEST_FOR_TREND} complete periods, and this has {len(points)}.")
     if len(points) >= FEWEST_FOR_ANOMALIES:
+        days = np.array([(step.after(point.start) - point.start) / timedelta(days=1) for point in points])
         anomalies = [
             Anomaly(period=point.period, value=values.as_json(point.value), expected=expected, score=round(score, 1))
-            for point, expected, score in zip(points, *statistics.departures(x, y, line), strict=True)
+            for point, expected, score in zip(points, *statistics.departures(x, y, line, days), strict=True)
             if abs(score) > UNUSUAL
         ]
     else:

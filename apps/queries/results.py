@@ -26,7 +26,7 @@ from apps.grants.decision import Verdict, decide
 from apps.grants.policy import current
 from apps.ledger.recording import Entry
 from apps.metrics.governance import serving
-from apps.queries import previews, statements, values
+from apps.queries import cutting, previews, statements, values
 from apps.queries.models import QueryPolicy, QueryRun
 from apps.queries.shapes import Column, QueryCitation, QueryResult
 from apps.queries.statements import Statement
@@ -181,6 +181,7 @@ def _result(run_id: UUID, statement: Statement, fetched: Result, source: Source)
         rows=rows,
         truncated=fetched.truncated,
         column_details=columns,
+        cut_periods=cutting.cut_periods(statement, columns, rows),
         citation=_citation(statement, source, len(rows)),
         warnings=[*cut, *previews.warnings(statement)],
         **previews.meaning(statement),

@@ -59,6 +59,7 @@ class QueryResult(Output):
     column_details: list[Column]
     definitions: dict[str, str] = Field(description="What each metric means.")
     period: Period | None
+    cut_periods: list[str] = Field([], description="Those of its finest time of which a filter lets in only a part.")
     sql: str
     parameters: dict[str, Any]
     citation: QueryCitation

@@ -31,14 +31,26 @@ def fit(x: Floats, y: Floats) -> Line:
     return Line(float(np.median(rises / (x[later] - x[earlier]))), math.erfc(score / math.sqrt(2)))
 
 
-def departures(x: Floats, y: Floats, line: Line) -> tuple[Floats, Floats]:
-    """What the line expects at each point, and how far off the point is, as a modified z-score."""
-    expected = line.slope * x + np.median(y - line.slope * x)
+def departures(x: Floats, y: Floats, line: Line, lengths: Floats) -> tuple[Floats, Floats]:
+    """What is expected at each point, and how far off the point is, as a modified z-score.
+
+    A total grows with the length of its period and an average does not, so whichever fits better is expected.
+    """
+    expected = _along(x, y, line)
+    if np.ptp(lengths):
+        rates = y / lengths
+        by_length = _along(x, rates, fit(x, rates)) * lengths
+        if np.median(np.abs(y - by_length)) <= np.median(np.abs(y - expected)) + NOISE * np.abs(y).max():
+            expected = min(expected, by_length, key=lambda guess: np.abs(y - guess).sum())
     off = y - expected
     off[np.abs(off) <= NOISE * np.abs(y).max()] = 0
     # The constants make each estimate a standard deviation. The median is 0 if most points are on the line.
     deviation = 1.4826 * np.median(np.abs(off)) or 1.2533 * np.mean(np.abs(off))
     return expected, off / deviation if deviation else off
+
+
+def _along(x: Floats, y: Floats, line: Line) -> Floats:
+    return np.asarray(line.slope * x + np.median(y - line.slope * x))
 
 
 def _spread(count: int) -> int:

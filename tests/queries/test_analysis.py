@@ -1,3 +1,4 @@
+from calendar import monthrange
 from datetime import date
 
 import pytest
@@ -59,3 +60,37 @@ def test_a_truncated_or_timeless_result_is_refused():
         analysis.of(result_of(monthly([1] * 9), truncated=True))
     with pytest.raises(Invalid, match="no time"):
         analysis.of(result_of([["a", 1]], [SHOP, SALES]))
+
+
+def test_a_short_month_is_no_anomaly_but_a_bad_one_is():
+    months = [(year, month) for year in (2022, 2023) for month in range(1, 13)]
+    rows = [[f"{year}-{month:02}-01", 100 * monthrange(year, month)[1]] for year, month in months]
+    assert analysis.of(result_of(rows)).series[0].anomalies == []
+
+    rows[13][1] = 2000
+
+    [found] = analysis.of(result_of(rows)).series[0].anomalies
+    assert (found.period, found.expected) == ("2023-02-01", 2800)
+
+
+def test_a_coarser_time_makes_series_only_if_it_is_another_time():
+    year = MONTH.model_copy(update={"name": "year", "grain": "year"})
+    rows = [[f"{month[:4]}-01-01", month, value] for month, value in monthly(range(14))]
+    cohorts = [[cohort, *row[1:]] for row in rows for cohort in ("2023-01-01", "2024-01-01")]
+
+    assert [one.points for one in analysis.of(result_of(rows, [year, MONTH, SALES])).series] == [14]
+    assert [one.points for one in analysis.of(result_of(cohorts, [year, MONTH, SALES])).series] == [14, 14]
+
+
+def test_any_filter_on_the_time_can_cut_a_period(acme, sales):
+    def ask(op, value, field="ordered_on"):
+        where = [{"field": field, "op": op, "value": value}, {"field": "revenue", "op": ">", "value": 0}]
+        query = {"metrics": ["revenue"], "group_by": ["metric_time__month"], "where": where}
+        return acme.call("analyst", "metric_query", **query).json()
+
+    assert ask("in", ["2024-01", "2024-02"])["cut_periods"] == ask("is_not_null", None)["cut_periods"] == []
+    assert ask("in", ["2024-01-05", "2024-02"])["cut_periods"] == ["2024-01-01"]
+    assert ask("!=", "2024-01-31", "metric_time__week")["cut_periods"] == ["2024-01-01", "2024-02-01"]
+    found = acme.call("analyst", "metric_analyse", run_id=ask("not_in", ["2024-02-20"])["run_id"]).json()
+    assert found["series"][0]["points"] == 1
+    assert "2024-02-01" in found["warnings"][0]
