@@ -5,7 +5,7 @@ from apps.connectors.kinds import SourceKind
 from apps.core.actor import Actor
 from apps.ledger.recording import PHRASES
 from apps.metrics.models import on_approved
-from apps.queries import provenance, runs
+from apps.queries import provenance, runs, saved
 from apps.sources import lineage, panels, reliance
 from apps.sources.models import Source, SourceVersion
 
@@ -16,6 +16,7 @@ PHRASES |= {
 
 deciding.on_settled.append(runs.follow_approval)
 on_approved.append(runs.lapse_waiting)
+on_approved.append(saved.rate_again)
 reliance.register(provenance.IMPACT)
 lineage.REPORTERS.append(provenance.LINEAGE)
 

@@ -220,12 +220,12 @@ class SavedQuery(Record):
         return self._state.adding or self.owner_id == actor.principal.id or actor.has_role(MANAGERS)
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
-
         if "\x00" in self.title or "\\u0000" in jsontext.dumps(self.query):
             raise ValidationError("A saved query must not contain the NUL character.")
         if before is None:
             self.owner_id = actor.principal.id
         elif before.query == self.query:
+            self.sensitivity, self.tables = before.sensitivity, before.tables
             return
         try:
             query = Query.model_validate(self.query)

@@ -186,11 +186,11 @@ def _validator(model: serving.Approved) -> planning.Validator:
     settings = model.model.settings
     if model.connector.synced_at is None:
         raise Conflict(f"The tables of {model.connector} have not been catalogued yet. Sync it first.")
-    return _validator_for(model.prepared, model.connector.pk, settings.dialect, settings.home_schema, settings.database)
+    return validator_for(model.prepared, model.connector.pk, settings.dialect, settings.home_schema, settings.database)
 
 
 @lru_cache(maxsize=serving.MODELS_KEPT)
-def _validator_for(model: Prepared, connector_id: UUID, dialect: str, schema: str, database: str) -> planning.Validator:
+def validator_for(model: Prepared, connector_id: UUID, dialect: str, schema: str, database: str) -> planning.Validator:
     """A model is prepared anew whenever its catalog changes."""
     tables = {(one.schema, one.name): [column.name for column in one.columns] for one in catalog.tables(connector_id)}
     return planning.Validator(model, dialect, tables, default_schema=schema, database=database)

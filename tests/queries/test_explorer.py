@@ -9,6 +9,7 @@ from python_calamine import CalamineWorkbook
 from apps.queries import choosing, exporting, showing
 from apps.queries.models import SavedQuery
 from tests.support.company import code
+from tests.support.modelled import edited
 from tests.support.results import MONTH, SALES, SHOP, result_of
 
 FORM = {"metric": "revenue", "group": ["metric_time__month", "region"], "field": "status", "op": "in"}
@@ -118,3 +119,20 @@ def test_a_comma_that_may_be_part_of_a_number_is_refused(acme, sales):
 
         assert "comma between digits" in shown["refusal"]
         assert shown["filters"][0]["value"] == text
+
+
+def test_a_shared_query_closes_when_the_model_guards_or_drops_what_it_names(acme, regional):
+    for group in ("region", "status", "ordered_on"):
+        query = {"metrics": ["revenue"], "group_by": [group]}
+        body = {"title": group, "connector": "sales", "shared": True, "query": query}
+        acme.rest("analyst", "POST", "saved-queries/", body).raise_for_status()
+
+    def tighten(model):
+        model["tables"][1]["column_sensitivity"]["region"] = "confidential"
+        del model["tables"][0]["dimensions"][1]
+
+    regional.store(None, edited(tighten))
+
+    titles = [[one["title"] for one in acme.listed(who, "saved-queries")] for who in ("deputy", "analyst")]
+    assert titles == [["status"], ["ordered_on", "region", "status"]]
+    assert acme.get(SavedQuery, title="region").sensitivity == 2
