@@ -53,7 +53,7 @@ class QueryResult(Output):
     run_id: UUID
     columns: list[str]
     rows: list[list[Any]] = Field(
-        description="Groups, then metrics. A decimal with more digits than a double holds is text."
+        description="Groups, then metrics. A number with more digits than a double holds is text."
     )
     truncated: bool = Field(description="There are more rows than these.")
     column_details: list[Column]

@@ -4,8 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, TypedDict
 from uuid import UUID, uuid5
+
+from sqlglot import exp
 
 from apps.adapters.warehouses import catalog
 from apps.adapters.warehouses.tables import full_name
@@ -20,6 +22,7 @@ from apps.metrics.governance.schemas import spellings
 from apps.metrics.planning import Guard, Output, OwnSql, Period, Plan, Query
 from apps.metrics.planning.scopes import rules_for
 from apps.metrics.semantic import Prepared
+from apps.metrics.semantic.formulas import Formula
 from apps.metrics.semantic.members import Calculation, Filled, Node
 from apps.metrics.validation import Usage
 from apps.sources import cautions, freshness, masking
@@ -57,6 +60,17 @@ class Statement:
     @cached_property
     def constraints(self) -> str:
         return constraints_on(self.model, [table.external_id for table in self.tables])
+
+
+class Checked(TypedDict):
+    """The fields that any statement has."""
+
+    sql: str
+    parameters: dict[str, Any]
+    tables: list[Any]
+    fields_read: list[str]
+    sensitivity: int
+    sensitive_columns: tuple[str, ...]
 
 
 def of_metrics(actor: Actor, query: Query, model_name: str | None) -> Statement:
@@ -140,8 +154,7 @@ def _settings(model: serving.Approved) -> Any:
     return model.model.settings
 
 
-def _checked(actor: Actor, model: serving.Approved, made: Plan | OwnSql, usage: Usage, names: list[str]) -> Any:
-    """The fields that any statement has."""
+def _checked(actor: Actor, model: serving.Approved, made: Plan | OwnSql, usage: Usage, names: list[str]) -> Checked:
     connector = model.connector
     if not model.may_read(".".join(name) for name in usage.tables):
         raise Denied("The query reads a table that you may not read.")
@@ -200,7 +213,18 @@ def _divides(node: Node) -> bool:
     if isinstance(node, Filled):
         return _divides(node.operand)
     if isinstance(node, Calculation):
-        return "/" in node.formula.text or any(map(_divides, node.operands))
+        return _has_quotient(node.formula) or any(map(_divides, node.operands))
     measure, averaged = node.measure, node.accumulation and node.accumulation.period_agg == "average"
-    in_formula = measure.formula and any(sign in measure.formula.text.lower() for sign in ("/", "avg("))
-    return bool(measure.spec.agg == "average" or averaged or in_formula)
+    return bool(measure.spec.agg == "average" or averaged or (measure.formula and _has_quotient(measure.formula)))
+
+
+def _has_quotient(formula: Formula) -> bool:
+    """A division in a test does not reach the value, and one by a power of ten is exact."""
+    return any(
+        not (one.find_ancestor(exp.Predicate) or (isinstance(one, exp.Div) and _is_power_of_ten(one.expression)))
+        for one in formula.tree.find_all(exp.Div, exp.Avg)
+    )
+
+
+def _is_power_of_ten(divisor: exp.Expr) -> bool:
+    return divisor.is_number and divisor.name.replace(".", "").strip("0") == "1"

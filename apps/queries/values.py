@@ -7,9 +7,14 @@ from typing import Any
 
 from apps.core.text import storable
 
+LARGEST_WHOLE = 2**53
+"""Above it, a double skips whole numbers."""
+
 
 def as_json(value: Any, *, is_date: bool = False, is_quotient: bool = False) -> Any:
-    """A decimal is a number where a double holds all its digits, and otherwise text, so that no client rounds it."""
+    """A number stays one where a double holds all its digits, and is otherwise text, so that no client rounds it."""
+    if isinstance(value, int) and abs(value) > LARGEST_WHOLE:
+        value = Decimal(value)
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float | Decimal) and not math.isfinite(value):
@@ -17,9 +22,9 @@ def as_json(value: Any, *, is_date: bool = False, is_quotient: bool = False) -> 
     if isinstance(value, float):
         return value
     if isinstance(value, Decimal):
-        if value == value.to_integral_value():
-            return int(value)
         nearest = float(value)
+        if value == value.to_integral_value():
+            return int(value) if abs(value) <= LARGEST_WHOLE else nearest if is_quotient else str(int(value))
         return nearest if is_quotient or Decimal(repr(nearest)) == value else f"{value:f}"
     if isinstance(value, date | time):
         return (value.date() if is_date and isinstance(value, datetime) else value).isoformat()
