@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -32,7 +33,7 @@ def as_csv(result: QueryResult) -> bytes:
         return f"'{value}" if is_formula else value
 
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cell, row) for row in _lines(result))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cell, row) for row in _lines(result, _typed))
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -41,12 +42,13 @@ def as_xlsx(result: QueryResult) -> bytes:
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet, about = book.add_worksheet("Result"), book.add_worksheet("About")
         day = book.add_format({"num_format": "yyyy-mm-dd"})
+        moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(result.columns) - 1, 20)
-        for number, line in enumerate(_lines(result)):
+        for number, line in enumerate(_lines(result, _typed_with_times)):
             for place, value in enumerate(line):
                 if isinstance(value, date):
-                    sheet.write_datetime(number, place, value, day)
+                    sheet.write_datetime(number, place, value, moment if isinstance(value, datetime) else day)
                 elif isinstance(value, bool):
                     sheet.write_boolean(number, place, value)
                 elif isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**EXCEL_DIGITS):
@@ -69,8 +71,8 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-def _lines(result: QueryResult) -> list[list[Any]]:
-    rows = [list(map(_typed, row, result.column_details)) for row in result.rows]
+def _lines(result: QueryResult, typed: Callable[[Any, Column], Any]) -> list[list[Any]]:
+    rows = [list(map(typed, row, result.column_details)) for row in result.rows]
     return [result.columns, *rows, *([[f"Truncated: {result.warnings[0]}"]] if result.truncated else [])]
 
 
@@ -80,6 +82,14 @@ def _typed(value: Any, column: Column) -> Any:
     if isinstance(value, str) and column.type == "number":
         return Decimal(value)
     return jsontext.dumps(value) if isinstance(value, list | dict) else value
+
+
+def _typed_with_times(value: Any, column: Column) -> Any:
+    """Excel has no zones, so a time with one stays text."""
+    if isinstance(value, str) and column.type == "time" and value >= EXCEL_FIRST_DAY:
+        moment = datetime.fromisoformat(value)
+        return value if moment.tzinfo else moment
+    return _typed(value, column)
 
 
 def _facts(result: QueryResult) -> list[tuple[str, str]]:

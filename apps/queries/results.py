@@ -11,6 +11,7 @@ from uuid import UUID, uuid4
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from sqlglot import exp
 
 from apps.adapters.warehouses.engines import Result
 from apps.adapters.warehouses.querying import Cancelled
@@ -26,6 +27,7 @@ from apps.grants.decision import Verdict, decide
 from apps.grants.policy import current
 from apps.ledger.recording import Entry
 from apps.metrics.governance import serving
+from apps.metrics.validation import parsing
 from apps.queries import cutting, previews, statements, values
 from apps.queries.models import QueryPolicy, QueryRun
 from apps.queries.shapes import Column, QueryCitation, QueryResult
@@ -192,11 +194,22 @@ def _columns(statement: Statement, fetched: Result) -> list[Column]:
     """What neither the model nor the catalog says of a column, its values do."""
     columns = [Column(**asdict(column)) for column in statement.columns]
     columns = columns or [Column(name=name, role="group", type=None, label=name) for name in fetched.columns]
+    aggregated = set() if statement.columns else _aggregated(statement, len(columns))
     for place, column in enumerate(columns):
-        if values.is_number(next((row[place] for row in fetched.rows if row[place] is not None), None)):
-            column.type = column.type or "number"
-            column.role = column.role if statement.columns else "metric"
+        if column.type is None:
+            known = [row[place] for row in fetched.rows if row[place] is not None]
+            column.type = values.type_of(known[0]) if known else None
+            # A whole number that is only selected or grouped by, such as a year or an id, names its row.
+            if column.type == "number" and not statement.columns:
+                column.role = "metric" if place in aggregated or not all(map(values.is_whole, known)) else "group"
     return columns
+
+
+def _aggregated(statement: Statement, count: int) -> set[int]:
+    """The places of the aggregates in a person's own SQL, if it lists its columns."""
+    query = parsing.parse(statement.request["sql"], statement.model.model.settings.dialect)
+    listed = query.selects if isinstance(query, exp.Query) and len(query.selects) == count else []
+    return {place for place, column in enumerate(listed) if column.find(exp.AggFunc)}
 
 
 def _citation(statement: Statement, source: Source, row_count: int) -> QueryCitation:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from apps.metrics.semantic.periods import Span
@@ -16,10 +17,11 @@ LONGEST_AXIS = 2000
 
 def context(result: QueryResult) -> dict[str, Any]:
     columns = result.column_details
+    cell = partial(_cell, is_own_sql=result.period is None)
     return {
         "result": result,
         "headings": [{"text": heading(column), "is_number": column.role == "metric"} for column in columns],
-        "lines": [list(map(_cell, row, columns)) for row in result.rows[:MOST_ROWS]],
+        "lines": [list(map(cell, row, columns)) for row in result.rows[:MOST_ROWS]],
         "is_shortened": len(result.rows) > MOST_ROWS,
         "charts": _charts(result),
         "has_time": any(column.grain for column in columns),
@@ -37,11 +39,11 @@ def figure(value: Any, least_places: int = 0) -> str:
     return f"{exact:.3g}" if 0 < abs(exact) < 10**-PLACES else f"{exact:,.{places}f}"
 
 
-def _cell(value: Any, column: Column) -> dict[str, Any]:
+def _cell(value: Any, column: Column, *, is_own_sql: bool) -> dict[str, Any]:
     is_figure = column.role == "metric" and value is not None and (column.type == "number" or values.is_number(value))
     text = figure(value, 2 if column.currency else 0) if is_figure else _label(value, column)
     return {
-        "text": text,
+        "text": text.replace(",", "") if is_figure and is_own_sql else text,  # MAX(year) is no amount
         "is_number": column.role == "metric",
         "exact": str(value) if is_figure else "",
         "is_null": value is None,

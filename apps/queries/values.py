@@ -37,3 +37,13 @@ def as_json(value: Any, *, is_date: bool = False, is_quotient: bool = False) -> 
 
 def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def is_whole(number: float | Decimal) -> bool:
+    return math.isfinite(number) and number == int(number)
+
+
+def type_of(value: Any) -> str | None:
+    if isinstance(value, date):
+        return "time" if isinstance(value, datetime) else "date"
+    return "number" if is_number(value) else {bool: "boolean", str: "string"}.get(type(value))

@@ -136,3 +136,20 @@ def test_a_shared_query_closes_when_the_model_guards_or_drops_what_it_names(acme
     titles = [[one["title"] for one in acme.listed(who, "saved-queries")] for who in ("deputy", "analyst")]
     assert titles == [["status"], ["ordered_on", "region", "status"]]
     assert acme.get(SavedQuery, title="region").sensitivity == 2
+
+
+def test_own_sql_keeps_years_plain_and_dates_dates(acme, sales):
+    acme.apply(query_policies=[{"name": "sales", "connector": "sales", "own_sql": ["user:analyst"]}])
+    sql = """SELECT EXTRACT(year FROM ordered_on) AS y, MIN(ordered_on) AS opened, COUNT(*) AS n,
+        MAX(EXTRACT(year FROM ordered_on)) AS latest, CAST(MAX(ordered_on) AS timestamp) AS closed
+        FROM orders GROUP BY 1 LIMIT 5"""
+
+    shown = acme.browser("analyst").post("/explore/sql/", {"model": "sales", "sql": sql, "action": "run"}).context
+
+    assert [cell["text"] for cell in shown["lines"][0]][:4] == ["2024", "2024-01-05", "2", "2024"]
+    kinds = [(column.role, column.type) for column in shown["result"].column_details]
+    assert kinds[:3] == [("group", "number"), ("group", "date"), ("metric", "number")]
+    book = CalamineWorkbook.from_filelike(io.BytesIO(exporting.as_xlsx(shown["result"])))
+    row = book.get_sheet_by_name("Result", load_merged_cells=False).to_python()[1]
+    assert (row[0], row[1], str(row[4])[:10]) == (2024, date(2024, 1, 5), "2024-02-05")
+    assert isinstance(row[4], date)
