@@ -47,7 +47,8 @@ def test_a_sensitive_query_waits_for_someone_who_can_read_it_and_runs_once(acme,
     assert acme.decide("deputy", held).status_code == 404
     assert code(acme.decide("stranger", held)) == "denied"
     assert "SELECT" not in acme.browser("stranger").get(f"/approvals/{held['approval_id']}/").text
-    assert "SELECT" in acme.browser("lead").get(f"/approvals/{held['approval_id']}/").text
+    shown = acme.browser("lead").get(f"/approvals/{held['approval_id']}/").text
+    assert "SELECT" in shown.partition("What would run")[2]
 
     assert "SELECT" in acme.rest("lead", "GET", f"approvals/{held['approval_id']}/").text
     acme.decide("lead", held).raise_for_status()
