@@ -68,7 +68,7 @@ def total(statement: Statement, rows: Rows, measures: Sequence[Measure], *by_ext
 
 def _is_ranked(statement: Statement, measure: Measure) -> bool:
     """PostgreSQL and DuckDB interpolate in floating point, which loses a decimal's last digits."""
-    is_inexact = statement.dialect.name in {"postgres", "duckdb"} and not measure.spec.discrete
+    is_inexact = statement.dialect.name in {"postgres", "duckdb"} and measure.spec.percentile not in {None, 0.5}
     return measure.spec.agg in {"median", "percentile"} and (is_inexact or not statement.dialect.percentile)
 
 
@@ -83,6 +83,9 @@ def _percentile(statement: Statement, rows: Rows, measure: Measure, at: int) -> 
     fraction = f"{Decimal(str(0.5 if spec.percentile is None else spec.percentile)):f}"
     if template and spec.discrete:
         return template.format(kind="DISC", fraction=fraction, x=x)
+    if template and fraction == "0.5":  # halfway between the middle values, which is exact
+        lower, upper = (template.format(kind="DISC", fraction=fraction, x=order) for order in (x, f"{x} DESC"))
+        return f"(0.5 * {lower} + 0.5 * {upper})"
     if template:  # it would round to the scale of the column
         return template.format(kind="CONT", fraction=fraction, x=f"{x} * CAST(1 AS DECIMAL(19, 6))")
     place, size = rows.extras[f"place_{at}"], rows.extras[f"size_{at}"]

@@ -100,3 +100,5 @@ def test_filter_values_are_read_as_the_type_of_an_expression_or_metric(engine):
 def test_a_median_of_wide_decimals_is_exact(engine):
     ask = events(engine, measure={"agg": "median", "expr": "wide"})
     assert ask("m") == [(Decimal("12345678901234567.00000000015"),)]
+    assert events(engine, measure={"agg": "median", "expr": "length(code)"})("m") == [(5,)]
+    assert events(engine, measure={"agg": "median", "expr": "extract(hour from wall)"})("m") == [(23,)]
