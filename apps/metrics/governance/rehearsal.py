@@ -5,7 +5,7 @@ from functools import partial
 
 from apps.core.actor import Sensitivity
 from apps.core.errors import Invalid, TooLarge
-from apps.metrics.planning import Caller, Query, Validator, plan
+from apps.metrics.planning import Caller, Plan, Query, Validator, plan
 from apps.metrics.planning.approving import Catalog
 from apps.metrics.planning.combining import roll_up
 from apps.metrics.planning.dialects import DIALECTS
@@ -61,13 +61,16 @@ class _Rehearsal:
         self._validator.check_text(scope.statement.guard(scope.clause() + where(tests), "").sql)
 
     def _ask(self, metric: Metric) -> None:
-        query = partial(Query, metrics=[metric.spec.name])
+        def planned_by(*groups: str) -> Plan:
+            query = Query.model_validate({"metrics": [metric.spec.name], "group_by": list(groups)})
+            return plan(self._model, query, CLEARED, self._dialect)
+
         try:
-            planned = plan(self._model, query(), CLEARED, self._dialect)
+            planned = planned_by()
         except Invalid:
             if not any(leaf.offsets or leaf.accumulation for leaf in metric.leaves):
                 raise
-            planned = plan(self._model, query(group_by=[METRIC_TIME]), CLEARED, self._dialect)
+            planned = planned_by(METRIC_TIME)
         self._validator.check(planned)
 
 

@@ -171,6 +171,8 @@ def test_the_demos_orders_add_up_to_their_lines():
         (["Yes", "NO"], [True, False]),
         (["NO", "NO"], ["NO", "NO"]),
         (["Jan 2024", "september-2024"], [date(2024, 1, 1), date(2024, 9, 1)]),
+        (["Jan\N{NO-BREAK SPACE}2024"], [date(2024, 1, 1)]),
+        (["1\N{NARROW NO-BREAK SPACE}234"], [1234]),
         (["Marathon 2024"], ["Marathon 2024"]),
         (["250.5", "1.5e-05"], [Decimal("250.5"), Decimal("0.000015")]),
         (["1.25e-18"], [1.25e-18]),

@@ -14,7 +14,9 @@ MOST_DIGITS = 38
 FINEST_SCALE = 18
 """Of a column with exponents. Beyond it, a decimal has too little room for products."""
 
-_SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}"
+_HARD_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SOFTENED = str.maketrans(_HARD_SPACES, "  ")
 _SIGNS = "$€£¥₹"
 _MINUS = "\N{MINUS SIGN}"
 _MONTHS = "january february march april may june july august september october november december"
@@ -93,11 +95,13 @@ class Column:
         self.exponent_scale = 0
         self.signs: set[str] = set()
         """Currency signs, and `%`."""
-        self.is_all_percent = self.is_all_norway = True
+        self.is_ascii = self.is_all_percent = self.is_all_norway = True
 
     def see(self, cells: Iterable[str]) -> None:
         if not self.fitting or not (values := set(cells).difference(BLANKS)):
             return
+        if not all(map(str.isascii, values)):
+            values, self.is_ascii = {value.translate(_SOFTENED) for value in values}, False
         had_type, self.has_values = self.has_values, True
         if "point" in self.fitting and all(map(_is_plain_integer, values)):
             self.fitting = [name for name in self.fitting if name in ("point", "comma", "scientific")]
@@ -163,6 +167,7 @@ def _cast(column: Column, name: str) -> str:
     if not name or (name in _FRACTIONS and column.longest > MOST_DIGITS):
         return "@"
     value = f"(CASE WHEN @ NOT IN ({', '.join(map(literal, BLANKS))}) THEN @ END)"
+    value = value if column.is_ascii else f"translate({value}, '{_HARD_SPACES}', '  ')"
     sql = READINGS[name].sql.replace("@", value)
     if name == "scientific":
         scale = max(column.scale["point"], column.exponent_scale)
