@@ -3,6 +3,7 @@ import re
 import pytest
 
 from apps.core.errors import Invalid
+from apps.metrics.semantic.formulas import Formula
 from apps.metrics.validation import Rules, check, check_own
 
 ALL = """
@@ -124,3 +125,7 @@ def test_text_in_any_argument_stays_text(dialect):
         for found in re.finditer(r"'[^']*'|\b[nsda]\b", call):
             if checked := passes(call[: found.start()] + text + call[found.end() :], dialect):
                 assert "leak" not in re.sub(r"'[^']*'", "", checked.sql.lower()), call
+
+
+def test_an_aggregate_that_sqlglot_has_no_node_for_can_make_a_measure():
+    assert Formula("mean(total)", "aggregate", "duckdb").sql("duckdb", ["t"]).lower() == "(mean(t))"

@@ -122,4 +122,5 @@ def _shape(node: Node) -> object:
     spec = measure.spec.model_dump(exclude={"name", "label", "description", "unit", "sensitivity"})
     texts = [formula and formula.text for formula in (measure.formula, *node.filters)]
     converts = conversion and (_shape(conversion.base), conversion.window)
-    return spec, texts, measure.time and measure.time.name, node.offsets, node.accumulation, converts
+    across = node.regrouping and (node.regrouping.keeps, sorted(field.name for field in node.regrouping.fields))
+    return spec, texts, measure.time and measure.time.name, node.offsets, node.accumulation, converts, across

@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 from apps.core.errors import Invalid
+from apps.metrics.validation.functions import NAMED_AGGREGATES
 
 Kind = Literal["row", "condition", "aggregate", "calculation"]
 
@@ -56,7 +57,7 @@ class Formula:
             tree: exp.Expr = exp.column(self.text, quoted=False)
         else:
             tree = parse(_REFERENCE.sub(self._stand_in, text), dialect)
-        self._check(tree)
+        self._check(tree, dialect)
         self.tree = tree.transform(self._slot, copy=False)
         self.is_name = isinstance(self.tree, exp.Column)
         self.is_test = isinstance(self.tree.unnest(), exp.Predicate | exp.Connector | exp.Not)
@@ -84,12 +85,15 @@ class Formula:
         self._braced[name] = Mention(found[2], braced=True, per=found[3] or "")
         return name
 
-    def _check(self, tree: exp.Expr) -> None:
+    def _check(self, tree: exp.Expr, dialect: str) -> None:
         if not isinstance(tree, exp.Condition | exp.Paren | exp.AtTimeZone | exp.WithinGroup | exp.Filter | exp.Neg):
             raise Invalid(f"{self.text!r} is not a single SQL expression.")
         if tree.find(exp.Query, exp.Window):
             raise Invalid(f"{self.text!r} has a subquery or a window function. Put that in the table's `sql`.")
-        if bool(tree.find(exp.AggFunc)) != (self.kind == "aggregate"):
+        called = {function.name.lower() for function in tree.find_all(exp.Anonymous)}
+        if bool(tree.find(exp.AggFunc) or called.intersection(NAMED_AGGREGATES.get(dialect, ()))) != (
+            self.kind == "aggregate"
+        ):
             needed = "needs an" if self.kind == "aggregate" else "cannot have an"
             raise Invalid(f"{self.text!r} {needed} aggregate function such as SUM.")
 

@@ -89,6 +89,7 @@ def measure(project: Project, entry: Entry) -> written.Measure:
             "over": window.required("name"),
             "take": {"min": "first", "max": "last"}.get(choice, choice),
             "per": window.several("window_groupings", "group_by"),
+            "filters_first": True,
         }
     return written.Measure.model_validate(project.described(entry) | own)
 
