@@ -15,6 +15,7 @@ MOST_GAPS = 20
 LONGEST_LABEL = 300
 ROWS_NEAR_HEADER = 30
 
+_LINE_APART = re.compile(r"([^\W_].{0,299}+)(?<![,:;])\n(?:[ \t]*+\n|.{300})")
 _PLACEHOLDER_TITLE = re.compile(
     r"\(?(untitled|no title|title|unknown|anonymous|unspecified|none|slide|book|sheet)\)? ?\d*"
     r"|((word |untitled )?document|(powerpoint )?presentation) ?\d*"
@@ -64,6 +65,11 @@ class Draft:
         """From a file's properties, where programs leave placeholders and file names."""
         if not _PLACEHOLDER_TITLE.fullmatch(title := one_line(title or "")[:LONGEST_LABEL]):
             self.stated_title = title
+
+    def offer_opening_line(self) -> None:
+        """Of text without headings. People set a title apart by an empty line, or above a long paragraph."""
+        if not self.title and (opening := _LINE_APART.match(self.text)):
+            self.first_heading = one_line(opening[1])
 
     def add(self, block: str) -> None:
         if block := block.strip():

@@ -35,6 +35,8 @@ def read(content: bytes, encoding: str) -> Draft:
     draft.add(text)
     draft.stated_title = one_line(title)
     _mark_headings(draft)
+    if not draft.places:
+        draft.offer_opening_line()
     return draft
 
 

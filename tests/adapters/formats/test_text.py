@@ -126,3 +126,17 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
     assert document.text.removeprefix("| Refunds |\n") == TABLE
     assert document.schema_hash == formats.extract("b.tsv", b"NAME\tAMOUNT\nOther\t9").schema_hash
     assert document.schema_hash != formats.extract("b.tsv", b"Name\tTotal\nOther\t9").schema_hash
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "notes.md"])
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Fire drill\n\nLeave by the stairs.", "Fire drill"),
+        ("Fire drill\n" + "Leave by the stairs. " * 20, "Fire drill"),
+        ("Dear all,\n\nLeave by the stairs.", "notes"),
+        ("Leave by the stairs and\nmeet in the yard.", "notes"),
+    ],
+)
+def test_an_opening_line_that_stands_apart_is_the_title(name, text, title):
+    assert formats.extract(name, text.encode()).title == title
