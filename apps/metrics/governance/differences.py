@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from apps.core.actor import Sensitivity
 from apps.metrics.governance import wording
 from apps.metrics.governance.reliance import Reliance
-from apps.metrics.planning.approving import _levels as column_levels
+from apps.metrics.planning.approving import column_levels
 from apps.metrics.semantic import Prepared, read_model
 from apps.metrics.semantic.formulas import Formula
 from apps.metrics.semantic.members import Column, Metric, Table

@@ -78,7 +78,7 @@ class Validator:
         self._joins, everything.joins = set(met), None
         approved = {name: [column for column in catalog[name] if column in used] for name, used in columns.items()}
         self._planned = self._model_rules(approved)
-        self._levels = _levels(model)
+        self._levels = column_levels(model)
 
     def check(self, plan: Plan) -> Usage:
         """Validates the plan and its guards, and gives what the plan reads. Nothing may run without it."""
@@ -164,7 +164,7 @@ class Validator:
         return found
 
 
-def _levels(model: Prepared) -> dict[Table, dict[str, Sensitivity]]:
+def column_levels(model: Prepared) -> dict[Table, dict[str, Sensitivity]]:
     """A raw column tells as much as the most sensitive dimension, measure or metric that is made from it."""
     levels = {
         table: {column: table.sensitivity_of(column) for column in table.columns} for table in model.tables.values()
