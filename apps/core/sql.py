@@ -46,7 +46,8 @@ def copy_rows(rows: Sequence[Model]) -> None:
     with copy_in(f"COPY {options.db_table} ({', '.join(str(field.column) for field in fields)}) FROM STDIN") as copy:
         for row in rows:
             vars(row).update(stamped)
-            copy.write_row(values(vars(row) | {name: jsontext.dumps(getattr(row, name)) for name in as_json}))
+            written = {name: jsontext.dumps(value) for name in as_json if (value := getattr(row, name)) is not None}
+            copy.write_row(values(vars(row) | written))
             row._state.adding = False
 
 

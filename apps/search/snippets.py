@@ -11,7 +11,8 @@ LENGTH = 420
 LEAD = 80
 
 _LINK = re.compile(r"!?\[([^\[\]]*+)\]\([^()]*+\)")
-_MARKUP = re.compile(r"^[ \t]*+(?:#{1,6}|[>*+-])[ \t]|^[-|: ]{3,}+$|\*\*|`", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6}[ \t](.+)", re.MULTILINE)
+_MARKUP = re.compile(r"^[ \t]*+[>*+-][ \t]|^[-|: ]{3,}+$|\*\*|`", re.MULTILINE)
 
 
 class Piece(NamedTuple):
@@ -20,7 +21,8 @@ class Piece(NamedTuple):
 
 
 def of(passage: str, query: str) -> list[Piece]:
-    text, wanted = " ".join(_MARKUP.sub("", _LINK.sub(r"\1", passage)).split()), set(terms.distinct(query).tolist())
+    text = " ".join(_MARKUP.sub("", _HEADING.sub(r"\1 ·", _LINK.sub(r"\1", passage))).split())
+    wanted = set(terms.distinct(query).tolist())
     matches = [
         (word, found)
         for word in terms.WORD.finditer(text)

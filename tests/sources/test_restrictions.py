@@ -98,6 +98,11 @@ def test_deleting_a_restricted_file_closes_nothing_that_is_unlike_it(acme, folde
     assert acme.found("intern", "soup")[0] == "canteen.md"
 
 
+def test_a_source_with_readers_of_its_own_is_not_taken_for_a_closed_one(acme, folder):
+    assert not acme.all(Source).filter(closure__isnull=False).exists()
+    assert "closed until" not in acme.browser("steward").get("/admin/").text
+
+
 def test_a_copy_never_inherits_wider_access(acme, shelf):
     acme.add_files({"template.txt": "Name and pay."}, readers=["group:finance"], sensitivity="confidential")
     shelf.edit("template.txt", readers=["everyone"], sensitivity="internal")
