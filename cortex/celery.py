@@ -1,5 +1,6 @@
 """The Celery application, its schedule, and the threads that run beside beat and the workers."""
 
+import gc
 import os
 import threading
 from typing import Any
@@ -34,6 +35,12 @@ def start_sealer(**_: Any) -> None:
     from apps.activity.sealer import seal_forever
 
     threading.Thread(target=seal_forever, name="sealer", daemon=True).start()
+
+
+@signals.worker_process_init.connect
+def exempt_modules_from_collection(**_: Any) -> None:
+    """A sync makes many objects, and each full collection would walk through all that was imported."""
+    gc.freeze()
 
 
 @signals.worker_ready.connect

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -11,6 +10,7 @@ from uuid import UUID, uuid4
 
 from django.db import transaction
 from django.db.models import Q
+from django.db.models.base import ModelState
 from django.utils import timezone
 
 from apps.connectors.kinds import Document, Listed, Permission, Place
@@ -151,7 +151,9 @@ def _sources_of(connector: Connector, readings: Sequence[Reading]) -> list[Sourc
 
 def _like(blank: Row, **fields: object) -> Row:
     """Django's constructor would be the largest cost in a sync of small files."""
-    row = copy(blank)
+    row = object.__new__(type(blank))
+    vars(row).update(vars(blank), _state=ModelState())
+    row._state.fields_cache.update(blank._state.fields_cache)
     for name, value in fields.items():
         setattr(row, name, value)
     return row

@@ -1,6 +1,6 @@
 import pytest
 from django.core.exceptions import ValidationError
-from django.db import connection
+from django.db import connection, reset_queries
 from django.test.utils import CaptureQueriesContext
 
 from apps.connectors.models import Connector
@@ -105,6 +105,7 @@ def test_only_managers_make_rules(acme, shelf):
 def test_with_no_rule_a_batch_costs_one_query(acme):
     acme.add_files({"a.txt": "A."})
     connector = acme.get(Connector, name="docs")
+    reset_queries()
     with CaptureQueriesContext(connection) as queries:
         rules.assign(connector, [Source.of(connector, path) for path in FILES])
     assert len(queries) == 1

@@ -5,7 +5,7 @@ from itertools import zip_longest
 import pytest
 from django.apps import apps
 from django.contrib import admin
-from django.db import connection
+from django.db import connection, reset_queries
 from django.test.utils import CaptureQueriesContext
 from django.urls import get_resolver, reverse
 
@@ -28,6 +28,7 @@ def url(model, view, *arguments):
 
 
 def opened(browser, address, allowed=(200,)):
+    reset_queries()  # a full log would count nothing
     with CaptureQueriesContext(connection) as queries:
         answer = browser.get(address)
     if target := answer.get("Location"):

@@ -7,7 +7,7 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 from django.apps import apps
 from django.contrib import admin
-from django.db import connection
+from django.db import connection, reset_queries
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver
@@ -71,6 +71,7 @@ def ids_for(route, ids, browser):
 def lookups_of_an_unknown_id(route, browser):
     """The SQL in which the route's view looks for it."""
     unknown = uuid.uuid4()
+    reset_queries()
     with CaptureQueriesContext(connection) as queries:
         for address in addresses(route, [unknown]) if "<uuid:" in route else ():
             browser.get(address)

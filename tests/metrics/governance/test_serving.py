@@ -1,5 +1,5 @@
 import pytest
-from django.db import connection
+from django.db import connection, reset_queries
 from django.test.utils import CaptureQueriesContext
 
 from apps.core.actor import Surface
@@ -26,6 +26,7 @@ def test_a_model_is_prepared_once_and_only_an_approval_replaces_it(acme, sales):
     first, actor = sales.served("analyst"), acme.actor("analyst")
     sales.store("steward", edited(lambda model: model["metrics"].pop()))
 
+    reset_queries()
     with CaptureQueriesContext(connection) as queries:
         assert serving.holding(actor, ["revenue"]).prepared is first.prepared
     assert len(queries) == 3
