@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, Func, OuterRef
+from django.db.models import Exists, Func, OuterRef, Q
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
@@ -38,15 +38,17 @@ def find_out_of_search(workspace_id: UUID) -> Iterator[Concern]:
     if count := present.filter(CLOSED).count():
         closed = f"{count:,} {'source is' if count == 1 else 'sources are'} closed until someone chooses readers"
         yield Concern(closures.PAGE, f"{closed}, since restricted content may have moved there.")
-    for source in present.filter(inherits_readers=False, readers=[], closure__isnull=True)[:5]:
-        yield Concern(source, f"The source {source} has no readers. {source.description}".strip())
-    for source in present.exclude(problem="").exclude(current=None)[:5]:
-        yield Concern(source, f"The source {source} can no longer be read, so it is not searched. {source.problem}")
-    unseen = Source.objects.filter(
-        workspace_id=workspace_id, current=None, problem="", connector__synced_at__isnull=False
-    )
-    for source in unseen.filter(RESTRICTED)[:5]:
-        yield Concern(source, f"The source {source} has restrictions, but its connector has no such document.")
+    unread = Q(removed_at=None, inherits_readers=False, readers=[], closure__isnull=True)
+    failing = Q(removed_at=None, current__isnull=False, problem__gt="")
+    unseen = RESTRICTED & Q(current=None, problem="", connector__synced_at__isnull=False)
+    for source in Source.objects.filter(unread | failing | unseen, workspace_id=workspace_id)[:10]:
+        if source.current_id and source.problem:
+            why = f"can no longer be read, so it is not searched. {source.problem}"
+        elif source.current_id or source.problem:
+            why = f"has no readers. {source.description}"
+        else:
+            why = "has restrictions, but its connector has no such document."
+        yield Concern(source, f"The source {source} {why}".strip())
 
 
 @concerns.finders.append
