@@ -1,7 +1,6 @@
 """Runs a connector's syncs. Progress commits in batches, so one that was cut off resumes where it stopped."""
 
 import logging
-import time
 from uuid import UUID
 
 from django.db import transaction
@@ -30,10 +29,6 @@ TURN_SECONDS = 30
 _INDEXING_LAST = Case(When(status=Sync.Status.INDEXING, then=1), default=0)
 
 
-class _TurnOver(Exception):
-    pass
-
-
 def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
     """If another process is at it already, leaves it to that one, or waits for it.
 
@@ -45,7 +40,7 @@ def run_pending(connector_id: UUID, *, wait: bool = False) -> None:
             try:
                 with tracing.span():
                     _run(sync)
-            except _TurnOver:
+            except publishing.TurnOver:
                 if not wait:
                     break
         else:
@@ -60,7 +55,7 @@ def _run(sync: Sync) -> None:
             _read(sync, connector)
         if connector.kind.has_documents:
             _index(sync)
-    except _TurnOver:
+    except publishing.TurnOver:
         raise
     except CortexError as failure:
         error = storable(failure.detail)
@@ -95,13 +90,7 @@ def _read(sync: Sync, connector: Connector) -> None:
 
 def _index(sync: Sync) -> None:
     sync.note(status=Sync.Status.INDEXING)
-    until = time.monotonic() + TURN_SECONDS
-
-    def show(done: int, total: int) -> None:
-        sync.note(done=done, total=total)
-        if time.monotonic() > until:
-            raise _TurnOver
-
+    show = publishing.for_a_turn(TURN_SECONDS, lambda done, total: sync.note(done=done, total=total))
     for subscriber in publishing.subscribers:
         if warning := subscriber.catch_up(sync.connector_id, show):
             sync.note(warning=warning)

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import close_old_connections
@@ -20,14 +20,19 @@ _resources: dict[asyncio.AbstractEventLoop, dict[Hashable, Any]] = {}
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Runs ORM code off the event loop, and returns its connection to the pool afterwards."""
+    return await in_thread_of(_threads, partial(function, *args, **kwargs))
+
+
+async def in_thread_of(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    """`in_thread`, for slow work that must not fill the threads which all calls share."""
 
     def run() -> T:
         try:
-            return function(*args, **kwargs)
+            return work()
         finally:
             close_old_connections()
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, contextvars.copy_context().run, run)
+    return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, run)
 
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -1,7 +1,5 @@
 """Takes an errand through the gate. Each connector has threads of its own, so a slow one delays no other call."""
 
-import asyncio
-import contextvars
 import logging
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import close_old_connections, connection, transaction
+from django.db import connection, transaction
 
-from apps.core.concurrency import in_thread
+from apps.core.concurrency import in_thread, in_thread_of
 from apps.core.errors import CortexError, Timeout, UpstreamAuth, UpstreamDown
 from apps.core.registry import Evidence, Output
 from apps.gate import errands, limits
@@ -91,12 +89,5 @@ def _run(attempt: Attempt, errand: Errand) -> Done:
 
 
 async def _beside(errand: Errand, work: Callable[[], T]) -> T:
-    def run() -> T:
-        try:
-            return work()
-        finally:
-            close_old_connections()
-
     with limits.place_at(errand.link):
-        threads = _threads[errand.connector.pk]
-        return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, run)
+        return await in_thread_of(_threads[errand.connector.pk], work)

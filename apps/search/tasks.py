@@ -1,31 +1,21 @@
-import time
-from contextlib import suppress
 from uuid import UUID
 
 from celery import shared_task
 
 from apps.core import jobs
 from apps.search import indexing, segment_files
+from apps.sources import publishing
 
 SLICE_SECONDS = 30
-
-
-class _SliceOver(Exception):
-    pass
 
 
 @shared_task
 def catch_up(connector_id: str) -> None:
     """Works for a while and then queues again, so that syncs and other connectors get their turn."""
-    until = time.monotonic() + SLICE_SECONDS
-
-    def watch_the_clock(done: int, total: int) -> None:
-        if time.monotonic() > until:
-            jobs.wake("apps.search.tasks.catch_up", UUID(connector_id), "sync")
-            raise _SliceOver
-
-    with suppress(_SliceOver):
-        indexing.catch_up(UUID(connector_id), watch_the_clock)
+    try:
+        indexing.catch_up(UUID(connector_id), publishing.for_a_turn(SLICE_SECONDS))
+    except publishing.TurnOver:
+        jobs.wake("apps.search.tasks.catch_up", UUID(connector_id), "sync")
 
 
 @jobs.sweep(every_seconds=60)

@@ -1,6 +1,7 @@
 """Turns what has been read into sources and versions, and tells the apps that build on them."""
 
 import hashlib
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -29,6 +30,22 @@ Row = TypeVar("Row", Source, SourceVersion)
 
 Progress = Callable[[int, int], None]
 """Told how many items are done, and of how many."""
+
+
+class TurnOver(Exception):
+    """Cuts a subscriber's slow work off, to be taken up again later."""
+
+
+def for_a_turn(seconds: float, progress: Progress = lambda done, total: None) -> Progress:
+    """Passes each report on, and raises `TurnOver` at the first that comes after the time."""
+    until = time.monotonic() + seconds
+
+    def report(done: int, total: int) -> None:
+        progress(done, total)
+        if time.monotonic() > until:
+            raise TurnOver
+
+    return report
 
 
 class Subscriber(Protocol):
