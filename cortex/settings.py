@@ -109,6 +109,8 @@ INSTALLED_APPS = [
     "apps.metrics",
     "apps.provenance",
     "apps.queries",
+    "apps.graph",
+    "apps.workflows",
     "apps.console",
 ]
 MIDDLEWARE = [
