@@ -1,0 +1,148 @@
+"""Turns claims into the rows that would store them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import date, datetime
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from apps.core.text import storable
+from apps.graph import vocabulary
+from apps.graph.claims import Claim, Thing
+from apps.graph.models import Method, Status
+from apps.sources.models import SourceVersion
+
+SURE_ENOUGH = 0.8
+LONGEST_QUOTE = 400
+_WORD = re.compile(r"[^\W_]+")
+
+
+class Draft(NamedTuple):
+    """Its fields are columns of `Assertion`."""
+
+    id: UUID
+    source_id: UUID
+    version_id: UUID
+    observed_at: datetime
+    subject: int
+    predicate: str
+    object: int | None
+    value: str
+    words: str
+    fact: int
+    valid_from: date | None
+    valid_until: date | None
+    confidence: float
+    method: str
+    sensitivity: int
+    via_id: UUID | None
+    start: int
+    end: int
+    quote: str
+    status: str
+    part_of: UUID | None = None
+    asserted_by: UUID | None = None
+    decided_by: UUID | None = None
+    decided_at: datetime | None = None
+
+    @property
+    def saying(self) -> Hashable:
+        """What a person's decision is about, in whichever version and words its source says it."""
+        return self.source_id, self.subject, self.fact, self.object, self.valid_from, self.valid_until, self.via_id
+
+    @property
+    def wording(self) -> Hashable:
+        """Equal if storing one in place of the other would change nothing."""
+        terms = (self.value, self.confidence, self.method, self.sensitivity, self.part_of is None)
+        return self.saying, self.version_id, self.start, self.end, *terms
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(vocabulary.fold(text))
+
+
+def drafts(version: SourceVersion, claims: Iterable[Claim]) -> list[Draft]:
+    """What a version says several times is kept once, with its most confident evidence."""
+    found: dict[Hashable, Draft] = {}
+    named: set[tuple[Thing, int, UUID | None]] = set()
+    for claim in sorted(claims, key=lambda claim: (_waits(claim), -claim.confidence)):
+        level = max(thing.sensitivity for thing in claim.things)
+        statements = _statements(claim)
+        head = _draft(version, claim, level, *next(statements))
+        if found.setdefault((head.saying, level, None), head) is not head and _waits(claim):
+            continue
+        # The names of a candidate wait with it, or it would bring its entities into being.
+        part_of = head.id if claim.method == Method.MODEL else None
+        for thing, predicate, value in statements:
+            if part_of or (thing, level, claim.via) not in named:
+                name = _draft(version, claim, level, thing, predicate, value)
+                name = name._replace(valid_from=None, valid_until=None, part_of=part_of)
+                found.setdefault((name.saying, level, part_of), name)
+        named.update((thing, level, claim.via) for thing in claim.things)
+    return list(found.values())
+
+
+def difference(wanted: list[Draft], stored: list[Draft]) -> tuple[list[Draft], list[Draft]]:
+    """What to add and what to retire. A candidate and its names stay or go together."""
+    if not stored:
+        return wanted, []
+    have, want = _by_wording(stored), _by_wording(wanted)
+    return (
+        [draft for wording, group in want.items() if wording not in have for draft in group],
+        [draft for wording, group in have.items() if wording not in want for draft in group],
+    )
+
+
+def renumbered(drafts: list[Draft]) -> list[Draft]:
+    ids: dict[UUID | None, UUID] = {draft.id: uuid4() for draft in drafts}
+    return [draft._replace(id=ids[draft.id], part_of=ids.get(draft.part_of)) for draft in drafts]
+
+
+def _by_wording(drafts: list[Draft]) -> dict[Hashable, list[Draft]]:
+    groups: dict[UUID, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        groups[draft.part_of or draft.id].append(draft)
+    found: dict[Hashable, list[Draft]] = defaultdict(list)
+    for group in groups.values():
+        found[frozenset(draft.wording for draft in group)] += group
+    return found
+
+
+def _statements(claim: Claim) -> Iterator[tuple[Thing, str, Thing | str]]:
+    if claim.predicate:
+        yield claim.subject, claim.predicate, claim.object
+    for thing in claim.things:
+        for predicate, value in thing.namings:
+            yield thing, predicate, value
+
+
+def _waits(claim: Claim) -> bool:
+    is_high_value = vocabulary.predicate(claim.predicate).is_high_value
+    return claim.method == Method.MODEL and (is_high_value or claim.confidence < SURE_ENOUGH)
+
+
+def _draft(version: SourceVersion, claim: Claim, level: int, subject: Thing, predicate: str, of: Thing | str) -> Draft:
+    value = "" if isinstance(of, Thing) else storable(" ".join(of.split()))
+    return Draft(
+        id=uuid4(),
+        source_id=version.source_id,
+        version_id=version.pk,
+        observed_at=version.observed_at,
+        subject=subject.number,
+        predicate=predicate,
+        object=of.number if isinstance(of, Thing) else None,
+        value=value,
+        words=" ".join(words_of(value)) if predicate in vocabulary.NAMING else "",
+        fact=vocabulary.digest(predicate, vocabulary.fold(value)),
+        valid_from=claim.valid_from,
+        valid_until=claim.valid_until,
+        confidence=claim.confidence,
+        method=str(claim.method),
+        sensitivity=int(level),
+        via_id=claim.via,
+        start=claim.start,
+        end=claim.end,
+        quote=version.text[claim.start : min(claim.end, claim.start + LONGEST_QUOTE)],
+        status=str(Status.WAITING if _waits(claim) else Status.ACCEPTED),
+    )

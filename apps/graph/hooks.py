@@ -1,0 +1,15 @@
+from apps.graph import following
+from apps.ledger.recording import PHRASES
+from apps.sources import publishing
+
+PHRASES |= {
+    "graph.asserted": "asserted a fact",
+    "graph.confirmed": "confirmed a fact",
+    "graph.rejected": "rejected a fact",
+    "graph.merged": "merged two entities",
+    "graph.split": "split an entity",
+    "graph.undone": "undid a {kind} of entities",
+    "graph.classified": "set the sensitivity of an entity",
+}
+
+publishing.subscribers.append(following)

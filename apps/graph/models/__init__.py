@@ -1,0 +1,5 @@
+from apps.graph.models.assertion import Assertion, Method, Retirement, Status
+from apps.graph.models.correction import Correction
+from apps.graph.models.entity import Entity
+
+__all__ = ["Assertion", "Correction", "Entity", "Method", "Retirement", "Status"]
