@@ -32,7 +32,10 @@ def prepare(actor: Actor, approval: Approval) -> bool:
         terms.lock_totals(approval.policy)
     approval.created_at = timezone.now()
     approval.expires_at = approval.created_at + (approval.policy.expires_after if approval.policy else DEFAULT_EXPIRY)
-    return terms.assess(approval)
+    needs_nobody = terms.assess(approval)
+    if actor.envelope and actor.principal.is_person and terms.is_personal(approval):
+        approval.acted_for_id = actor.principal.id  # they confirm their run's calls as they would their agent's
+    return needs_nobody
 
 
 def open_request(actor: Actor, approval: Approval) -> None:

@@ -137,5 +137,9 @@ def _may_self_confirm(approval: Approval, matches: list[Match]) -> bool:
         return False
     if policy and not (approval.needs_person or approval.roles):
         return True
-    # There, nobody else exists who could decide.
+    return is_personal(approval)
+
+
+def is_personal(approval: Approval) -> bool:
+    """In a personal workspace, nobody else exists who could decide."""
     return Workspace.objects.filter(pk=approval.workspace_id, kind=Workspace.Kind.PERSONAL).exists()

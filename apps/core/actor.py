@@ -1,7 +1,7 @@
 """Who is calling, for whom, and with which rights."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
@@ -37,8 +37,17 @@ class Surface(models.TextChoices):
     MCP = "mcp", "MCP"
     OPERATOR = "operator", "command line"
     WORKER = "worker", "worker"
+    RUN = "run", "workflow run"
 
 
+class RunMode(models.TextChoices):
+    DRY_RUN = "dry_run", "dry run"
+    SHADOW = "shadow", "shadow"
+    APPROVAL_GATED = "approval_gated", "approval-gated"
+    EXECUTE = "execute", "execute"
+
+
+ONLY_PROPOSING = frozenset({RunMode.DRY_RUN, RunMode.SHADOW})
 MANAGERS = frozenset({Role.ADMIN, Role.STEWARD})
 STAFF = MANAGERS | {Role.AUDITOR}
 
@@ -64,6 +73,26 @@ class Reading(NamedTuple):
     at: datetime
 
 
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What one workflow lets its runs use. None sets no limit."""
+
+    workflow: str
+    tools: frozenset[str]
+    connectors: frozenset[str] | None
+    sources: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    """The run that a call is made in."""
+
+    run_id: UUID
+    mode: RunMode
+    limits: tuple[Limits, ...]
+    """Of its workflow and of each one around it. All of them hold, so nesting can only narrow."""
+
+
 # Neither belongs to any audience, so neither can read content or call a tool.
 SYSTEM = Party(UUID(int=0), "Cortex")
 OPERATOR = Party(UUID(int=1), "the operator", is_person=True, roles=frozenset({Role.ADMIN}))
@@ -82,7 +111,9 @@ class Actor:
     # The workspace's policy counter just before these rights were read.
     policy_version: int = 0
     # Not cached with the rights: the gate looks it up once the ledger has refused a call over a ceiling.
+    # A run keeps its own.
     has_read: Reading | None = None
+    envelope: Envelope | None = None
 
     @classmethod
     def operator(cls, workspace_id: UUID) -> "Actor":
@@ -104,8 +135,16 @@ class Actor:
 
     @property
     def is_agent(self) -> bool:
-        """An MCP client is an agent even when it holds a person's own token."""
-        return not self.principal.is_person or self.via == Surface.MCP
+        """An MCP client or a run is an agent even when it has a person's own rights."""
+        return not self.principal.is_person or self.via in (Surface.MCP, Surface.RUN)
+
+    @property
+    def limits(self) -> tuple[Limits, ...]:
+        return self.envelope.limits if self.envelope else ()
+
+    def without_limits(self) -> "Actor":
+        """For asking whether a run's starter may still read what the run holds, never for reading more."""
+        return replace(self, envelope=replace(self.envelope, limits=())) if self.envelope else self
 
     @property
     def clearance(self) -> int:

@@ -67,6 +67,16 @@ class Tool:
         return (self.name,)
 
     @property
+    def grant_scope(self) -> str:
+        """The scope that a grant needs to allow it."""
+        return self.capability
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether a dry run may only propose it."""
+        return self.capability != Capability.READ
+
+    @property
     def definition(self) -> dict[str, Any]:
         """As MCP lists it."""
         raise NotImplementedError
@@ -94,6 +104,22 @@ class Builtin(Tool):
     """Clients choke on long lists, so `/mcp` lists only the few that any agent needs."""
     wait: Callable[[Actor, Any], Awaitable[None]] | None = field(default=None)
     """Runs before the handler, holding no thread."""
+    is_pure: bool = False
+    """It only computes, and quickly, so a run calls it without a thread."""
+    for_members: bool = False
+    """A write that lends no power, which a grant of reads therefore allows."""
+    starts_run: bool = False
+    """The run that it starts is held or dry in its place."""
+    runs_only: bool = False
+    """Part of the engine. Every run may call it, and nobody else."""
+
+    @property
+    def grant_scope(self) -> str:
+        return Capability.READ if self.for_members else self.capability
+
+    @property
+    def has_effect(self) -> bool:
+        return super().has_effect and not self.starts_run
 
     @cached_property
     def definition(self) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from apps.core.concurrency import loop_resource
 Parameters = Sequence[Any] | Mapping[str, Any]
 Rows = list[tuple[Any, ...]]
 
+FROZEN_AFTER_SECONDS = 30
+
 
 def query(statement: str, parameters: Parameters = (), *, binary: bool = False) -> Rows:
     """Runs on Django's connection, so inside the caller's transaction."""
@@ -83,7 +85,24 @@ def lock_until_commit(name: str) -> None:
     query("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
 
 
+def end_if_frozen() -> None:
+    """PostgreSQL ends this transaction if its process goes silent, so that a frozen worker keeps no lock."""
+    query("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [f"{FROZEN_AFTER_SECONDS}s"])
+
+
+async def _prefer_indexes(link: psycopg.AsyncConnection) -> None:
+    """Every statement here looks rows up by key. A plan made while a table was small would go on scanning it."""
+    await link.execute("SET enable_seqscan = off")
+
+
 def _create_pool() -> AsyncConnectionPool:
     options = connection.get_connection_params()
     del options["cursor_factory"], options["context"]
-    return AsyncConnectionPool(kwargs={**options, "autocommit": True}, min_size=2, max_size=8, timeout=10, open=False)
+    return AsyncConnectionPool(
+        kwargs={**options, "autocommit": True},
+        configure=_prefer_indexes,
+        min_size=2,
+        max_size=8,
+        timeout=10,
+        open=False,
+    )

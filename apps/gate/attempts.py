@@ -4,13 +4,14 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlencode
 from uuid import UUID, uuid4
 
 from django.conf import settings
 from django.utils import timezone
 
+from apps.activity.results import Origin
 from apps.connectors.bound import BoundTool
 from apps.core import jsontext
 from apps.core.actor import Actor, Surface
@@ -19,7 +20,7 @@ from apps.core.registry import Evidence, Tool
 from apps.core.text import storable
 from apps.gate import errands, releasing
 from apps.gate.errands import Errand, ErrandTool
-from apps.grants.decision import Decision, Verdict, decide
+from apps.grants.decision import Decision, Verdict, decide, held_for_person
 from apps.grants.policy import Policy
 from apps.ledger.recording import Entry
 from apps.ledger.redaction import Mask, Masked, redact
@@ -32,6 +33,29 @@ MOST_NAMED = 100
 
 
 @dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """A run's own ground to hold a call that the gate would allow."""
+
+    reason: str
+    policy_id: UUID | None = None
+
+
+class Keeper(Protocol):
+    """The attempt at a run's step that a call is made for."""
+
+    name: str
+    checkpoint: Checkpoint | None
+    is_provisional: bool
+    """Its arguments wait on the result of a write that was only proposed, so they cannot be checked."""
+
+    def fence(self) -> None:
+        """In the transaction that stores the call. Raises unless the run is still this worker's."""
+
+    async def keep(self, entry: Entry, done: "Done") -> None:
+        """Records the call's only event, in one statement with the step. Raises `PolicyChanged`."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     tool: str
     arguments: Any
@@ -40,6 +64,7 @@ class Request:
     call_id: UUID = field(default_factory=uuid4)
     evidence: Any = None
     """The ids of the source versions that the call rests on: a list, or text with commas between them."""
+    keeper: Keeper | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +72,7 @@ class Done:
     call_id: UUID
     result: dict[str, Any]
     from_connector: bool
+    origin: Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,8 +128,18 @@ class Attempt:
             raise Invalid(f"An idempotency key is printable text of 1 to {LONGEST_KEY} characters.")
         if not isinstance(self.request.arguments, dict):
             raise Invalid("The arguments must be a JSON object.")
-        self.named_evidence = _version_ids(self.request.evidence)
-        self.parsed = self.tool.validate(self.request.arguments)
+        keeper = self.request.keeper
+        self.named_evidence = (self.request.evidence or []) if keeper else _version_ids(self.request.evidence)
+        if keeper and keeper.checkpoint and self.decision.verdict != Verdict.PROPOSE:
+            self._hold_at(keeper.checkpoint)
+        if not (keeper and keeper.is_provisional and self.decision.verdict == Verdict.PROPOSE):
+            self.parsed = self.tool.validate(self.request.arguments)
+
+    def _hold_at(self, checkpoint: Checkpoint) -> None:
+        held = held_for_person(self.decision, checkpoint.reason)
+        self.decision = replace(held, approval_policy_id=held.approval_policy_id or checkpoint.policy_id)
+        if self.actor.has_read:
+            self.sensitivity = max(self.sensitivity, self.actor.has_read.sensitivity)
 
     def survey(self) -> Errand:
         """For a tool that has errands: works this one out, and decides again. Raises the refusal, if there is one."""
@@ -115,7 +151,7 @@ class Attempt:
         self.decision = errands.decide_on(policy, actor, self.tool, arguments, errand, is_new=self._is_new)
         if self.tool.previews:  # it reports the other tool's decision, but draws on its own budgets
             foreseen = errands.decide_on(
-                policy, actor, policy.tools[self.tool.previews], arguments, errand, is_new=True
+                policy, actor.without_limits(), policy.tools[self.tool.previews], arguments, errand, is_new=True
             )
             self.decision = replace(foreseen, budgets=self.decision.budgets)
         self.sensitivity = max(self.sensitivity, self.decision.may_carry)
@@ -131,6 +167,18 @@ class Attempt:
     @property
     def acted_as(self) -> str | None:
         return self._known.identity_for(self.actor) if isinstance(self._known, BoundTool) else None
+
+    def done(self, result: dict[str, Any], evidence: Evidence) -> Done:
+        actor, tool = self.actor, self.tool
+        origin = Origin(
+            actor.principal.id,
+            actor.acting_for.id if actor.acting_for else None,
+            self.errand.connector.pk if self.errand else tool.connector_id,
+            self.acted_as,
+            evidence.sensitivity or self.sensitivity,
+            evidence.source_versions,
+        )
+        return Done(self.request.call_id, result, isinstance(tool, BoundTool), origin)
 
     def release(self, result: dict[str, Any]) -> dict[str, Any]:
         """A connector's result as the caller may have it, and as it is stored."""
@@ -207,7 +255,7 @@ class Attempt:
     def _unchecked_ceiling(self) -> int | None:
         """The ceiling that the decision assumed the agent to be under."""
         tool, read = self._known, self.actor.has_read
-        if not (self._is_new and self.actor.is_agent and isinstance(tool, BoundTool)):
+        if self.actor.envelope or not (self._is_new and self.actor.is_agent and isinstance(tool, BoundTool)):
             return None
         return None if read and read.sensitivity > tool.ceiling else tool.ceiling
 

@@ -1,17 +1,18 @@
 """Runs an allowed built-in tool. Its decision and outcome are one event."""
 
 from contextlib import nullcontext
-from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from apps.core.actor import Capability
+from apps.core.concurrency import in_thread
 from apps.core.errors import CortexError, Denied, NotFound
-from apps.core.registry import Builtin, Evidence
+from apps.core.registry import Builtin, Output
 from apps.gate import repeats
-from apps.gate.attempts import Attempt, Done, Held
+from apps.gate.attempts import Attempt, Done, Held, Keeper
 from apps.gate.models import Call
+from apps.ledger.recording import Entry
 
 
 def run(attempt: Attempt, tool: Builtin) -> Done | Held:
@@ -22,30 +23,44 @@ def run(attempt: Attempt, tool: Builtin) -> Done | Held:
         with transaction.atomic() if writes else nullcontext():
             first = repeats.find_first(attempt) if keyed else None
             if first is None:
-                result, evidence = _run_and_record(attempt, tool)
+                entry, done = _success(attempt, tool.handler(attempt.actor, attempt.parsed))
+                entry.record(if_policy_unchanged=True)
                 if keyed:
                     repeats.new_call(
                         attempt,
                         Call.Status.SUCCEEDED,
-                        result=result,
-                        source_versions=list(set(evidence.source_versions)),
-                        sensitivity=evidence.sensitivity,
+                        result=done.result,
+                        source_versions=list(set(done.origin.source_versions)),
+                        sensitivity=done.origin.sensitivity,
                         finished_at=timezone.now(),
                     )
-                return Done(attempt.request.call_id, result, from_connector=False)
-    except (Denied, NotFound) as refusal:
-        attempt.denied(refusal).record(if_policy_unchanged=True)
-        raise
+                return done
     except CortexError as error:
-        attempt.entry("failed", attempt.intent() | attempt.outcome(error=error)).record(if_policy_unchanged=True)
+        _failure(attempt, error).record(if_policy_unchanged=True)
         raise
     return repeats.replay(attempt, first)
 
 
-def _run_and_record(attempt: Attempt, tool: Builtin) -> tuple[dict[str, Any], Evidence]:
-    output = tool.handler(attempt.actor, attempt.parsed)
+async def read_for_step(attempt: Attempt, tool: Builtin, keeper: Keeper) -> Done:
+    actor, arguments = attempt.actor, attempt.parsed
+    try:
+        output = tool.handler(actor, arguments) if tool.is_pure else await in_thread(tool.handler, actor, arguments)
+    except CortexError as error:
+        await _failure(attempt, error).arecord(if_policy_unchanged=True)
+        raise
+    entry, done = _success(attempt, output)
+    await keeper.keep(entry, done)
+    return done
+
+
+def _success(attempt: Attempt, output: Output) -> tuple[Entry, Done]:
     result, evidence = output.model_dump(mode="json"), output.evidence
     attempt.mask_also(evidence.sensitive_fields)
     payload = attempt.intent() | attempt.outcome(result, evidence=evidence)
-    attempt.entry("succeeded", payload, evidence).record(if_policy_unchanged=True)
-    return result, evidence
+    return attempt.entry("succeeded", payload, evidence), attempt.done(result, evidence)
+
+
+def _failure(attempt: Attempt, error: CortexError) -> Entry:
+    if isinstance(error, Denied | NotFound):
+        return attempt.denied(error)
+    return attempt.entry("failed", attempt.intent() | attempt.outcome(error=error))

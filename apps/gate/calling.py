@@ -15,7 +15,7 @@ from apps.core import jsontext, sql
 from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import Conflict, CortexError, OutcomeUnknown, RateLimited, UpstreamAuth, UpstreamDown
-from apps.core.registry import Builtin, Tool
+from apps.core.registry import Builtin, Evidence, Tool
 from apps.gate import builtins, fetching, holding, limits, releasing, repeats
 from apps.gate.attempts import Attempt, Done, Held, Request
 from apps.gate.errands import ErrandTool
@@ -62,15 +62,17 @@ async def acall(actor: Actor, request: Request, refusal: CortexError | None = No
 
     A surface that has its own ground to refuse the call passes it in, to be recorded and limited like any other.
     """
-    refusal = limits.check_rate(actor.principal.id) or refusal
+    if not request.keeper:  # the engine paces its own runs
+        refusal = limits.check_rate(actor.principal.id) or refusal
     progress = _Progress()
     with tracing.span(request.traceparent):
         for _ in range(MOST_DECISIONS):
             attempt = Attempt(await _policy_for(actor), actor, request, is_new=True)
             attempt.refusal = refusal or attempt.refusal
             try:
-                # A caller that hangs up must not cut a call off between its intent and its outcome.
-                return await asyncio.shield(_carry_out(attempt, progress))
+                # A caller that hangs up must not cut a call off between its intent and its outcome. A run never does.
+                work = _carry_out(attempt, progress)
+                return await (work if request.keeper else asyncio.shield(work))
             except PolicyChanged:
                 actor = await in_thread(_reload, actor)
     raise Conflict("The workspace's policy is changing too fast to decide on this call. Nothing was done; try again.")
@@ -150,7 +152,10 @@ async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
     tool = attempt.tool
     if attempt.errand and isinstance(tool, ErrandTool) and tool.previews:
         return await fetching.preview(attempt, attempt.errand)
-    is_unheld_write = tool.capability != Capability.READ and attempt.decision.verdict == Verdict.ALLOW
+    keeper = attempt.request.keeper
+    if attempt.decision.verdict == Verdict.PROPOSE:
+        return await _propose(attempt)
+    is_unheld_write = tool.has_effect and attempt.decision.verdict == Verdict.ALLOW
     if is_unheld_write and attempt.actor.is_agent and await in_thread(is_tainted, attempt.actor):
         attempt.decision = replace(attempt.decision, verdict=Verdict.HOLD, reason="It changes something in Cortex.")
     if attempt.decision.verdict == Verdict.HOLD:
@@ -163,7 +168,16 @@ async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
     if tool.wait and not progress.has_waited:
         progress.has_waited = True
         await tool.wait(attempt.actor, attempt.parsed)
+    if keeper and tool.capability == Capability.READ:
+        return await builtins.read_for_step(attempt, tool, keeper)
     return await in_thread(builtins.run, attempt, tool)
+
+
+async def _propose(attempt: Attempt) -> Done:
+    entry, done = attempt.entry("proposed", attempt.intent()), attempt.done({"status": "proposed"}, Evidence())
+    keeper = attempt.request.keeper
+    await (keeper.keep(entry, done) if keeper else entry.arecord(if_policy_unchanged=True))
+    return done
 
 
 async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
@@ -182,7 +196,7 @@ async def _relay(attempt: Attempt, tool: BoundTool) -> Done:
     evidence = answer.evidence
     recorded = attempt.outcome(result, evidence=evidence)
     await attempt.entry("failed" if result.get("isError") else "succeeded", recorded, evidence).arecord()
-    return Done(attempt.request.call_id, result, from_connector=True)
+    return attempt.done(result, evidence or Evidence())
 
 
 async def _report_down(connector_id: UUID, problem: str) -> None:

@@ -64,7 +64,7 @@ def shown_to(actor: Actor, approval: Approval) -> dict[str, Any] | None:
 
 
 def _read(call: Call) -> dict[str, Any]:
-    actor = drafts.caller_of(call)
+    actor = drafts.caller_of(call).without_limits()
     tools = policy.current(actor).tools
     held = tools.get(call.tool)
     if not isinstance(held, BoundTool) or not held.context_tool or held.kind.has_documents:

@@ -47,6 +47,12 @@ def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
     return approval
 
 
+def needs_nobody(attempt: Attempt, approval: Approval) -> bool:
+    """Completes the draft. A run's leave to act alone stands in for the usual approval, never for a policy's."""
+    is_waived = attempt.decision.is_waived and not (approval.needs_person or approval.policy or approval.roles)
+    return deciding.prepare(attempt.actor, approval) or is_waived
+
+
 def assess(rules: policy.Policy, actor: Actor, tool: Tool, arguments: dict[str, Any]) -> list[str]:
     """Who would have to approve the call, in words. Nothing is saved."""
     approval = draft(Attempt(rules, actor, Request(tool.name, arguments)))
@@ -57,7 +63,8 @@ def assess(rules: policy.Policy, actor: Actor, tool: Tool, arguments: dict[str, 
 
 def caller_of(call: Call) -> Actor:
     """With the rights that it has now."""
-    return actors.load(call.workspace_id, call.principal_id, Surface(call.via), call.token_id)
+    actor = actors.load(call.workspace_id, call.principal_id, Surface(call.via), call.token_id)
+    return actors.within_run(actor, call.run_id) if call.run_id else actor
 
 
 def decide_afresh(call: Call, request: Request) -> Attempt:

@@ -12,6 +12,7 @@ from apps.core.errors import Conflict, Denied, Invalid, Unauthenticated
 from apps.gate import drafts, evidence, holding, repeats
 from apps.gate.attempts import Request
 from apps.gate.models import Call
+from apps.grants.decision import Verdict
 from apps.identity import actors
 from apps.ledger import tracing
 from apps.ledger.recording import PolicyChanged
@@ -42,6 +43,8 @@ def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> 
     if repeats.find_first(attempt):
         raise Conflict("The same call is open already.")
     new = drafts.draft(attempt, call.evidence_at)
+    if attempt.decision.verdict != Verdict.HOLD:  # the gate would allow it, so its policy came from elsewhere
+        new.policy = old.policy
     new.replaces, new.editors = old, [*old.editors, editor.principal.id]
     new.reason = f"{editor.principal.name} edited an earlier request, so someone else must decide on this one."
     if old.needs_person:
@@ -51,7 +54,7 @@ def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> 
     with tracing.span(old.traceparent):
         deciding.prepare(attempt.actor, new)
         telling.record(editor, old, "edited", arguments=attempt.intent()["arguments"], replaced_by=new.call_id)
-        holding.open_request(attempt, new, evidence_at=call.evidence_at)
+        holding.open_request(attempt, new, evidence_at=call.evidence_at, step=call.step)
     if comment:
         new.comments.create(workspace_id=new.workspace_id, author_id=editor.principal.id, text=comment)
     return new

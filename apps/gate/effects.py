@@ -17,7 +17,7 @@ from apps.approvals import deciding, terms
 from apps.approvals.models import Approval
 from apps.approvals.roster import Roster
 from apps.connectors.bound import BoundTool
-from apps.core import jobs
+from apps.core import jobs, sql
 from apps.core.actor import Actor
 from apps.core.concurrency import in_thread, wait_for
 from apps.core.errors import CortexError, Denied, OutcomeUnknown, Timeout, UpstreamDown
@@ -117,10 +117,9 @@ def _abandon(call: Call) -> None:
     error = UpstreamDown("The process that ran it stopped before it had finished. Ask again.")
     call.status, call.problem, call.finished_at = Call.Status.FAILED, error.as_problem(), timezone.now()
     call.save(update_fields=["status", "problem", "finished_at"])
-    told = {"code": error.code, "reason": error.detail}
-    Entry(
-        Actor.system(call.workspace_id), "call.failed", told, call.approval_id, call_id=call.pk, tool=call.tool
-    ).record()
+    told, cortex = {"code": error.code, "reason": error.detail}, Actor.system(call.workspace_id)
+    Entry(cortex, "call.failed", told, call.approval_id, call_id=call.pk, tool=call.tool, run_id=call.run_id).record()
+    call.announce()
 
 
 def _start(call: Call, attempt: Attempt) -> Claim:
@@ -132,7 +131,9 @@ def _start(call: Call, attempt: Attempt) -> Claim:
     call.deadline = timezone.now() + timedelta(seconds=seconds) + GRACE
     call.acted_as = attempt.acted_as
     call.save(update_fields=["status", "attempts", "deadline", "acted_as"])
-    reason = "It was approved." if call.approval_id else f"The policy {call.policy} lets it through unattended."
+    call.announce()
+    waiver = f"The policy {call.policy}" if call.policy_id else "Its run's mode"
+    reason = "It was approved." if call.approval_id else f"{waiver} lets it through unattended."
     intent = attempt.intent() | {"reason": reason, "attempt": call.attempts}
     attempt.entry("started", intent, approval_id=call.approval_id).record(if_policy_unchanged=True)
     return Claim(call, attempt)
@@ -150,7 +151,7 @@ def _recheck(call: Call, approval: Approval | None) -> Attempt:
         what = "What it would run or its" if attempt.errand else "The tool's definition, address or"
         raise Denied(f"{what} approval policy changed after the request was made.")
     recheck(call, attempt.actor)
-    if approval is None and not deciding.prepare(attempt.actor, drafts.draft(attempt, call.evidence_at)):
+    if approval is None and not drafts.needs_nobody(attempt, drafts.draft(attempt, call.evidence_at)):
         raise Denied("Its policy no longer lets it through unattended.")
     if approval and not Roster(approval).has_quorum():
         raise Denied(
@@ -206,6 +207,7 @@ def _finish(
     evidence: Evidence | None = None,
 ) -> bool:
     """Returns False if a later attempt has taken over. A late answer still settles an unknown outcome."""
+    sql.end_if_frozen()
     call, attempt = claim.call, claim.attempt
     ours = Call.objects.filter(pk=call.pk, attempts=call.attempts)
     if isinstance(error, OutcomeUnknown):
@@ -214,16 +216,19 @@ def _finish(
         status = Call.Status.FAILED if error or (result or {}).get("isError") else Call.Status.SUCCEEDED
     problem = error.as_problem() if error else None
     drawn = evidence or Evidence()
+    cited, sensitivity = list(set(drawn.source_versions)), max(call.sensitivity, drawn.sensitivity or 0)
     if not ours.update(
         status=status,
         result=result,
         problem=problem,
-        source_versions=list(set(drawn.source_versions)),
-        sensitivity=max(call.sensitivity, drawn.sensitivity or 0),
+        source_versions=cited,
+        sensitivity=sensitivity,
         finished_at=timezone.now(),
     ):
         return False
     call.status, call.result, call.problem = status, result, problem
+    call.source_versions, call.sensitivity = cited, sensitivity
+    call.announce()
     recorded = attempt.outcome(result, error, evidence)
     attempt.entry(status.value, recorded, evidence, approval_id=call.approval_id).record()
     if status == Call.Status.OUTCOME_UNKNOWN:

@@ -18,7 +18,7 @@ from apps.core.actor import Actor, Capability
 from apps.core.errors import CortexError, Denied
 from apps.core.registry import BUILTINS, Builtin, Output, Tool
 from apps.grants import ceilings
-from apps.grants.decision import Decision, Verdict, decide, over_ceiling
+from apps.grants.decision import Decision, Verdict, beyond_limits, decide, over_ceiling
 from apps.grants.policy import Policy, current
 
 
@@ -96,6 +96,8 @@ def errand_tool(output_model: type[Output], **options: Any) -> Callable[[Surveyo
 def decide_on(policy: Policy, actor: Actor, tool: Tool, arguments: Any, errand: Errand, *, is_new: bool) -> Decision:
     """Adds the grants that name the connector, which need not allow the call but can deny, hold or budget it."""
     now, connector = timezone.now(), errand.connector
+    if beyond := beyond_limits(actor, tool, connector.name):
+        raise Denied(beyond)
     general = decide(policy, actor, tool, now, arguments)
     particular = decide(policy, actor, replace(tool, connector_id=connector.pk), now, arguments)
     if general.verdict == Verdict.DENY:

@@ -36,6 +36,7 @@ TAINTED = "Its caller has lately read a source that is now in quarantine, so a p
 
 def hold_off_quarantines(workspace_id: UUID) -> None:
     """Before any other lock, in a transaction that opens or starts a call. Quarantines come before it or after."""
+    sql.end_if_frozen()
     sql.query("SELECT pg_advisory_xact_lock_shared(hashtextextended(%s, 0))", [f"quarantine:{workspace_id}"])
 
 
@@ -46,7 +47,7 @@ def hold_off_calls(workspace_id: UUID) -> None:
 def check_named(actor: Actor, named: Collection[UUID]) -> None:
     if not named:
         return
-    readable = SourceVersion.objects.visible_to(actor).filter(pk__in=named)
+    readable = SourceVersion.objects.visible_to(actor.without_limits()).filter(pk__in=named)
     strict, staleness = Source.term("strict_freshness", "source__"), freshness.staleness("source__")
     rows = readable.values_list("pk", "valid_until", "source__problem", strict, staleness)
     holds = {pk: not (replaced or problem) for pk, replaced, problem, *_ in rows}

@@ -46,7 +46,7 @@ async def preview(attempt: Attempt, errand: Errand) -> Done:
     result = output.model_dump(mode="json")
     payload = attempt.intent() | {"reason": "It only describes a call."} | attempt.outcome(evidence=output.evidence)
     await attempt.entry("succeeded", payload, output.evidence).arecord(if_policy_unchanged=True)
-    return Done(attempt.request.call_id, result, from_connector=False)
+    return attempt.done(result, output.evidence)
 
 
 async def run(attempt: Attempt, errand: Errand) -> Done:
@@ -80,12 +80,12 @@ def _run(attempt: Attempt, errand: Errand) -> Done:
     def record(output: Output | None, error: CortexError | None) -> Any:
         evidence = output.evidence if output else Evidence()
         attempt.entry("failed" if error else "succeeded", attempt.outcome(None, error, evidence), evidence).record()
-        return output.model_dump(mode="json") if output else error
+        return attempt.done(output.model_dump(mode="json"), evidence) if output else error
 
     outcome = carry_out(attempt, errand, record)
     if isinstance(outcome, CortexError):
         raise outcome
-    return Done(call_id, outcome, from_connector=False)
+    return outcome
 
 
 async def _beside(errand: Errand, work: Callable[[], T]) -> T:

@@ -20,6 +20,7 @@ from apps.gate.effects import Claim
 from apps.gate.models import Call
 
 MOST_HELD_PER_PRINCIPAL = 1000
+MOST_HELD_BY_RUNS = 50_000
 
 refusing = ContextVar("refusing", default=False)
 """Set for a call that Cortex makes of its own accord, which must neither change anything nor open a request."""
@@ -61,6 +62,8 @@ def follow_approval(actor: Actor, approval: Approval) -> None:
     Call.objects.filter(pk=approval.call_id).update(
         status=approval.status, problem=refusal.as_problem(), finished_at=timezone.now()
     )
+    for call in Call.objects.filter(pk=approval.call_id, run_id__isnull=False):
+        call.announce()
 
 
 def _admit(attempt: Attempt, busy: RateLimited | None) -> Done | Held | Claim:
@@ -78,11 +81,13 @@ def _admit(attempt: Attempt, busy: RateLimited | None) -> Done | Held | Claim:
 def _admit_new(attempt: Attempt, busy: RateLimited | None) -> Held | Claim:
     evidence.check_named(attempt.actor, attempt.named_evidence)
     approval = drafts.draft(attempt)
-    if deciding.prepare(attempt.actor, approval):
+    if drafts.needs_nobody(attempt, approval):
         if busy:
             raise busy
         return effects.claim_unattended(attempt, approval)
     waiting = Call.objects.filter(principal=attempt.actor.principal.id, status=Call.Status.HELD)
-    if waiting.count() >= MOST_HELD_PER_PRINCIPAL:
-        raise RateLimited(f"{MOST_HELD_PER_PRINCIPAL:,} of your calls already wait for approval, which is the limit.")
+    in_run = attempt.actor.envelope is not None
+    most = MOST_HELD_BY_RUNS if in_run else MOST_HELD_PER_PRINCIPAL
+    if waiting.filter(run_id__isnull=not in_run).count() >= most:
+        raise RateLimited(f"{most:,} of your calls already wait for approval, which is the limit.")
     return repeats.as_held(open_request(attempt, approval))

@@ -13,6 +13,7 @@ from apps.sources import publishing
 PHRASES |= {
     "call.denied": "was refused {tool}",
     "call.held": "asked to run {tool}, which was held",
+    "call.proposed": "proposed {tool}",
     "call.repeated": "repeated a request for {tool}",
     "call.started": "started {tool}",
     "call.succeeded": "ran {tool}",

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
@@ -16,6 +17,9 @@ from apps.gate import releasing
 from apps.gate.errands import ErrandTool
 from apps.identity.models import Principal
 from apps.ledger.redaction import Mask
+
+run_followers: list[Callable[["Call"], None]] = []
+"""Each is told of a run's call, in every transaction that stores it or changes its status."""
 
 
 class Call(Scoped):
@@ -39,6 +43,9 @@ class Call(Scoped):
     token_id = models.UUIDField(null=True)
     acted_as = models.TextField(null=True, help_text="Who the outside system takes the caller to be.")
     tool = models.TextField()
+    has_effect = models.BooleanField(default=True)
+    run_id = models.UUIDField(null=True)
+    step = models.TextField(null=True, help_text="The attempt at a step of that run.")
     connector_id = models.UUIDField(null=True)
     sensitivity = models.SmallIntegerField(choices=Sensitivity)
     arguments = ExactJSONField()
@@ -67,6 +74,7 @@ class Call(Scoped):
             models.Index(fields=["workspace", "created_at"], name="call_by_time"),
             models.Index(fields=["policy", "status", "finished_at"], name="call_by_policy"),
             models.Index(fields=["request_hash", "finished_at"], name="call_by_request"),
+            models.Index(fields=["run_id", "step"], name="call_by_run", condition=Q(run_id__isnull=False)),
             models.Index(fields=["workspace"], name="call_in_doubt", condition=Q(status="outcome_unknown")),
             models.Index(
                 fields=["principal", "request_hash"],
@@ -113,6 +121,10 @@ class Call(Scoped):
             self.sensitivity,
             self.source_versions,
         )
+
+    def announce(self) -> None:
+        for follow in run_followers if self.run_id else ():
+            follow(self)
 
     def result_for(self, actor: Actor) -> Any:
         """With the fields masked that are masked for the actor now."""

@@ -14,7 +14,10 @@ from apps.ledger import tracing
 
 def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
     actor, request, tool = attempt.actor, attempt.request, attempt.tool
-    return Call.objects.create(
+    if request.keeper:
+        request.keeper.fence()
+        fields["step"] = request.keeper.name
+    call = Call.objects.create(
         id=request.call_id,
         workspace_id=actor.workspace_id,
         principal_id=actor.principal.id,
@@ -23,6 +26,8 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         token_id=actor.token_id,
         acted_as=attempt.acted_as,
         tool=tool.name,
+        has_effect=tool.has_effect,
+        run_id=actor.envelope.run_id if actor.envelope else None,
         connector_id=tool.connector_id,
         sensitivity=max(attempt.sensitivity, fields.pop("sensitivity", None) or 0),
         arguments=request.arguments,
@@ -34,11 +39,14 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
         status=status,
         **fields,
     )
+    call.announce()
+    return call
 
 
 def find_first(attempt: Attempt) -> Call | None:
     """By the idempotency key; without one, the same call if it is open or in doubt. Locks out twins until commit."""
     key, digest = attempt.request.idempotency_key, _request_hash(attempt)
+    sql.end_if_frozen()
     sql.lock_until_commit(f"{attempt.actor.principal.id}:{key or digest}")
     calls = Call.objects.filter(principal=attempt.actor.principal.id).select_related("approval")
     if key is None:
@@ -74,7 +82,7 @@ def answer(call: Call) -> Done | Held:
         return as_held(call)
     if call.problem:
         raise from_problem({**call.problem, "call_id": str(call.pk)})
-    return Done(call.pk, call.result, from_connector=call.connector_id is not None)
+    return Done(call.pk, call.result, call.connector_id is not None, call.origin)
 
 
 def as_held(call: Call) -> Held:

@@ -88,4 +88,6 @@ def _record(actor: Actor, call: Call, verb: str, **details: Any) -> None:
             call_id=call.pk,
             tool=call.tool,
             sensitivity=call.sensitivity,
+            run_id=call.run_id,
         ).record()
+    call.announce()

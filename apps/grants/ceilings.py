@@ -10,7 +10,7 @@ from apps.core.models import Exposure
 
 def with_reading(actor: Actor) -> Actor:
     """The actor, with the most sensitive thing that still counts against it."""
-    if not actor.is_agent:
+    if actor.envelope or not actor.is_agent:
         return actor
     marks = Exposure.objects.filter(principal_id=actor.principal.id, until__gt=timezone.now())
     highest = marks.order_by("-sensitivity").values_list(*Reading._fields).first()

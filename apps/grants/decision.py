@@ -1,14 +1,14 @@
 """The decision on a call: a pure function that gives its reasons."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
 from apps.connectors.bound import BoundTool
-from apps.core.actor import Actor, Capability, Party, Reading, Sensitivity
+from apps.core.actor import ONLY_PROPOSING, Actor, Capability, Party, Reading, RunMode, Sensitivity
 from apps.core.registry import Builtin, Tool
 from apps.grants.policy import Policy
 from apps.grants.rules import Budget, Effect, Finding
@@ -18,6 +18,7 @@ class Verdict(StrEnum):
     ALLOW = "allow"
     DENY = "deny"
     HOLD = "hold"
+    PROPOSE = "propose"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +35,46 @@ class Decision:
     lacks_grant: bool = False
     may_carry: int = Sensitivity.PUBLIC
     """For a call held at a ceiling: how sensitive its arguments may be."""
+    is_waived: bool = False
+    """It is held only as every write is, and its run may do without that."""
 
 
 def decide(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any = None) -> Decision:
     """Without arguments, it says whether any call of the tool could be allowed."""
+    envelope = actor.envelope
+    if isinstance(tool, Builtin) and tool.runs_only:
+        return Decision(Verdict.ALLOW if envelope else Verdict.DENY, f"{tool.name} is for runs alone.")
+    if envelope is None:
+        return _by_rights(policy, actor, tool, now, arguments)
+    if beyond := beyond_limits(actor, tool, tool.link.name if isinstance(tool, BoundTool) else None):
+        return Decision(Verdict.DENY, beyond)
+    decision = _by_rights(policy, actor, tool, now, arguments)
+    return _in_mode(decision, envelope.mode) if tool.has_effect and decision.verdict != Verdict.DENY else decision
+
+
+def beyond_limits(actor: Actor, tool: Tool, connector: str | None) -> str | None:
+    for limits in actor.limits:
+        if tool.name not in limits.tools:
+            return f"{tool.name} is not among the allowed tools of the workflow {limits.workflow}."
+        if connector and limits.connectors is not None and connector not in limits.connectors:
+            return f"{connector} is not among the allowed connectors of the workflow {limits.workflow}."
+    return None
+
+
+def held_for_person(decision: Decision, reason: str) -> Decision:
+    reasons = f"{decision.reason} {reason}" if decision.verdict == Verdict.HOLD else reason
+    return replace(decision, verdict=Verdict.HOLD, reason=reasons, needs_person=True, is_waived=False)
+
+
+def _in_mode(decision: Decision, mode: RunMode) -> Decision:
+    if mode in ONLY_PROPOSING:
+        return Decision(Verdict.PROPOSE, "A dry or shadow run only proposes its writes.", decision.grants)
+    if mode == RunMode.APPROVAL_GATED:
+        return held_for_person(decision, "Its run is approval-gated.")
+    return replace(decision, is_waived=not (decision.needs_person or decision.approval_policy_id))
+
+
+def _by_rights(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any) -> Decision:
     if tool.capability not in actor.scopes:
         return Decision(Verdict.DENY, f"The token lacks the {tool.capability} scope.")
     needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
@@ -103,7 +140,9 @@ def _obstacle(actor: Actor, tool: Tool) -> str | None:
 
 def _is_suspendable(actor: Actor, tool: Tool) -> bool:
     """People keep Cortex's own tools, which they need to deal with whatever made them suspend writes."""
-    return tool.capability != Capability.READ and (isinstance(tool, BoundTool) or actor.is_agent)
+    if actor.envelope and actor.envelope.mode in ONLY_PROPOSING:
+        return False
+    return tool.has_effect and (isinstance(tool, BoundTool) or actor.is_agent)
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,7 @@ class Mention(NamedTuple):
             return Finding(rule, Effect.NONE, "None of its patterns names the tool.")
         if rule.connector_id != tool.connector_id:
             return Finding(rule, Effect.NONE, "It names no connector, so it allows only built-in tools.")
-        if tool.capability not in rule.scopes:
+        if tool.capability not in rule.scopes and tool.grant_scope not in rule.scopes:
             return Finding(rule, Effect.NONE, f"Its scopes lack {tool.capability}.")
         if failed:
             return Finding(rule, Effect.UNMET, f"It needs {failed}.")

@@ -1,16 +1,20 @@
 """Reads a principal's present rights into an `Actor`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from uuid import UUID
 
 from django.utils import timezone
 
-from apps.core.actor import EVERYONE, Actor, Party, Surface
+from apps.core.actor import EVERYONE, Actor, Envelope, Party, Surface
 from apps.core.errors import Unauthenticated
 from apps.core.models import PolicyCounter
 from apps.identity.models import Membership, Principal, Token
 
 _newest_policy: dict[UUID, int] = {}
+
+envelope_finders: list[Callable[[UUID], Envelope]] = []
+"""The engine's. It raises `Denied` for a run that has ended."""
 
 
 def load(workspace_id: UUID, principal_id: UUID, via: Surface, token_id: UUID | None = None) -> Actor:
@@ -45,7 +49,13 @@ def as_if_active(principal: Principal, via: Surface) -> Actor:
 
 def refresh(actor: Actor) -> Actor:
     fresh = load(actor.workspace_id, actor.principal.id, actor.via, actor.token_id)
-    return replace(fresh, is_operator=actor.is_operator)
+    fresh = replace(fresh, is_operator=actor.is_operator)
+    return replace(within_run(fresh, actor.envelope.run_id), has_read=actor.has_read) if actor.envelope else fresh
+
+
+def within_run(actor: Actor, run_id: UUID) -> Actor:
+    [find] = envelope_finders
+    return replace(actor, envelope=find(run_id))
 
 
 def seems_current(actor: Actor) -> bool:

@@ -68,6 +68,11 @@ class Event(Scoped):
 
     class Meta:
         ordering = ["-at"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run_id", "sequence"], name="event_by_run", condition=Q(run_id__isnull=False)
+            )
+        ]
         indexes = [
             models.Index(fields=["workspace", "at"], name="event_by_time"),
             models.Index(fields=["principal_id", "at"], name="event_by_principal"),

@@ -72,6 +72,10 @@ class Entry:
     """With the policy, it is checked that the actor has lately read nothing above this."""
     releases_result: bool = False
     """The actor is given something of the event's sensitivity, which is marked if it is an agent."""
+    run_id: UUID | None = None
+    """If not given, that of the actor."""
+    sequence: int | None = None
+    """Its place among the run's transitions, if it is one."""
 
     def record(self, *, if_policy_unchanged: bool = False) -> None:
         """Appends it in the current transaction, so that it commits with the change that it describes."""
@@ -85,9 +89,15 @@ class Entry:
 
     @property
     def _statement(self) -> str:
-        return _APPEND_AND_MARK if self.releases_result and self.sensitivity and self.actor.is_agent else _APPEND
+        is_outside_agent = self.actor.is_agent and not self.actor.envelope
+        return _APPEND_AND_MARK if self.releases_result and self.sensitivity and is_outside_agent else _APPEND
 
     def _parameters(self, guarded: bool) -> dict[str, Any]:
+        version = self.actor.policy_version if guarded else None
+        return {"event": jsontext.dumps(self.row()), "version": version, "ceiling": self.ceiling}
+
+    def row(self) -> dict[str, Any]:
+        """Its columns, for a statement that appends it together with something else."""
         actor, span = self.actor, tracing.current()
         payload, salt = jsontext.dumps(redact_payload(self.payload)), os.urandom(16).hex()
         covered = proofs.plain(
@@ -108,11 +118,11 @@ class Entry:
                 "connector_id": self.connector_id,
                 "call_id": self.call_id,
                 "tool": self.tool,
+                "run_id": self.run_id or (actor.envelope.run_id if actor.envelope else None),
+                "sequence": self.sequence,
                 "source_versions": list(self.source_versions) or None,
                 "sensitivity": self.sensitivity,
                 "payload_hash": proofs.payload_hash(salt, payload),
             }
         )
-        event = {**covered, "payload": payload, "salt": salt, "stamp": proofs.stamp(proofs.leaf(covered))}
-        version = actor.policy_version if guarded else None
-        return {"event": jsontext.dumps(event), "version": version, "ceiling": self.ceiling}
+        return {**covered, "payload": payload, "salt": salt, "stamp": proofs.stamp(proofs.leaf(covered))}

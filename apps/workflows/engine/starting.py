@@ -1,0 +1,196 @@
+"""Creates a run. Every way of starting one passes the gate as a call of `workflow_start`, which comes here."""
+
+from collections.abc import Collection
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import UTC
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+import jsonschema_rs
+from django.db.models import Q
+from django.utils import timezone
+from uuid_utils.compat import uuid7
+
+from apps.core import jobs, jsontext, sql
+from apps.core.actor import ONLY_PROPOSING, Actor, RunMode
+from apps.core.errors import Conflict, Denied, Invalid, NotFound, TooLarge
+from apps.gate import calling
+from apps.gate.attempts import Done
+from apps.grants import ceilings
+from apps.ledger import tracing
+from apps.ledger.recording import Entry
+from apps.workflows.engine import envelopes
+from apps.workflows.format.definition import Definition
+from apps.workflows.models import Run, Step, WorkflowVersion
+
+DRIVE = "apps.workflows.tasks.drive_runs"
+MOST_DEPTH = 5
+MOST_NESTED = 500
+"""Of the runs within one outermost run."""
+
+_CURRENT = "SELECT id, enabled, current_id FROM workflows_workflow WHERE workspace_id = %s AND name = %s"
+_CREATE = """
+    WITH event AS (INSERT INTO ledger_event SELECT * FROM json_populate_record(NULL::ledger_event, %s::json))
+    INSERT INTO workflows_run SELECT * FROM json_populate_record(NULL::workflows_run, %s::json)
+"""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What Cortex itself knows of why a run starts. No caller can give it."""
+
+    kind: str = "request"
+    id: UUID | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """Expressions see these in `trigger`. Its `payload` is checked against the trigger schema."""
+    source_versions: Collection[UUID] = ()
+    """What the inputs and details were drawn from."""
+    version_id: UUID | None = None
+    """For a test: a version other than the current one, which then only proposes."""
+    answers: dict[str, str] | None = None
+
+
+_cause = ContextVar("cause", default=Cause())  # noqa: B039 - nothing changes it
+
+
+def through_gate(
+    actor: Actor, cause: Cause, workflow: str, inputs: Any, mode: str | None = None, idempotency_key: str | None = None
+) -> UUID:
+    """For triggers, pages and tests. Call it outside a transaction."""
+    token = _cause.set(cause)
+    try:
+        asked = {"workflow": workflow, "inputs": inputs, "mode": mode, "idempotency_key": idempotency_key}
+        done = calling.call(actor, "workflow_start", asked)
+    finally:
+        _cause.reset(token)
+    if not isinstance(done, Done):
+        raise Denied(f"A grant holds the starting of runs for approval. {done.reason}")
+    return UUID(done.result["run_id"])
+
+
+def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None, key: str | None) -> UUID:
+    """In the transaction of the call's event."""
+    cause, request_hash = _cause.get(), jsontext.fingerprint([workflow, inputs, mode]) if key else None
+    if key and (first := _first_with(actor, key, request_hash)):
+        return first
+    workflow_id, version_id = _find(actor, workflow, cause)
+    definition = WorkflowVersion.parsed(version_id)
+    parent = _parent(actor.envelope.run_id) if actor.envelope else None
+    mode = _mode(mode, parent, version_id, definition)
+    if mode not in ONLY_PROPOSING and (cause.version_id or cause.answers is not None):
+        raise Denied("A test only proposes its writes.")
+    inputs = _defaults(definition) | inputs
+    _check(definition.input_validator, inputs, "inputs")
+    if "payload" in cause.details:
+        _check(definition.trigger_validator, cause.details["payload"], "payload")
+
+    run_id, now, kind = uuid7(), timezone.now(), "run" if parent else cause.kind
+    read = ceilings.with_reading(actor).has_read
+    given = _versions_read_by(parent) if parent else list(cause.source_versions)
+    answers = parent.answers if parent else cause.answers
+    row = {
+        "id": run_id,
+        "workspace_id": actor.workspace_id,
+        "created_at": now,
+        "workflow_id": workflow_id,
+        "version_id": version_id,
+        "principal_id": actor.principal.id,
+        "acted_for_id": actor.acting_for.id if actor.acting_for else None,
+        "via": actor.via,
+        "token_id": actor.token_id,
+        "mode": mode,
+        "cause": kind,
+        "cause_id": None if parent else cause.id,
+        "inputs": jsontext.dumps(inputs),
+        "trigger": jsontext.dumps({**cause.details, "kind": kind, "at": now.astimezone(UTC)}),
+        "answers": None if answers is None else jsontext.dumps(answers),
+        "traceparent": tracing.current().traceparent,
+        "idempotency_key": key,
+        "request_hash": request_hash,
+        "parent_id": parent.pk if parent else None,
+        "root_id": (parent.root_id or parent.pk) if parent else None,
+        "enclosing": [*parent.enclosing, parent.version_id] if parent else [],
+        "given_versions": given,
+        "given_reading": jsontext.dumps(list(read)) if read else None,
+        "status": Run.Status.CREATED,
+        "waiting_for": "",
+        "sequence": 1,
+        "is_leased": False,
+        "due_at": now,
+    } | dict.fromkeys(["round", "lease", "stalls"], 0)
+    told = {"name": workflow, "version_id": version_id, "mode": mode, "cause": kind}
+    event = Entry(actor, "run.created", told, subject_id=workflow_id, run_id=run_id, sequence=1)
+    sql.query(_CREATE, [jsontext.dumps(event.row()), jsontext.dumps(row)])
+    jobs.rouse(DRIVE)
+    return run_id
+
+
+def _first_with(actor: Actor, key: str, request_hash: str | None) -> UUID | None:
+    sql.lock_until_commit(f"run:{actor.principal.id}:{key}")
+    first = Run.objects.filter(principal=actor.principal.id, idempotency_key=key).order_by()
+    for pk, its_hash, parent_id in first.values_list("pk", "request_hash", "parent_id"):
+        if its_hash != request_hash or parent_id != (actor.envelope.run_id if actor.envelope else None):
+            raise Conflict("This idempotency key started a run of another workflow, mode or inputs.", run_id=str(pk))
+        return pk
+    return None
+
+
+def _find(actor: Actor, name: str, cause: Cause) -> tuple[UUID, UUID]:
+    for workflow_id, is_enabled, current_id in sql.query(_CURRENT, [actor.workspace_id, name]):
+        if cause.version_id:
+            return workflow_id, WorkflowVersion.objects.only("pk").get(pk=cause.version_id, workflow=workflow_id).pk
+        if current_id and not is_enabled:
+            raise Denied(f"The workflow {name} is switched off.")
+        if current_id:
+            return workflow_id, current_id
+    raise NotFound(f"No workflow named {name!r} is published.")
+
+
+def _parent(run_id: UUID) -> Run:
+    parent = Run.objects.defer("inputs", "trigger").get(pk=run_id)
+    if len(parent.enclosing) >= MOST_DEPTH:
+        raise TooLarge(f"Runs are nested {MOST_DEPTH} deep here, which is the limit.")
+    root_id = parent.root_id or parent.pk
+    sql.end_if_frozen()
+    sql.lock_until_commit(f"nesting:{root_id}")
+    if Run.objects.filter(root_id=root_id).count() >= MOST_NESTED:
+        raise TooLarge(f"{MOST_NESTED} runs have been started within one run, which is the limit.")
+    return parent
+
+
+def _mode(asked: RunMode | None, parent: Run | None, version_id: UUID, definition: Definition) -> RunMode:
+    if parent and parent.mode in ONLY_PROPOSING:
+        return RunMode(parent.mode)
+    mode = asked or (RunMode.DRY_RUN if definition.dry_run_default else RunMode.APPROVAL_GATED)
+    if mode != RunMode.EXECUTE:
+        return mode
+    may_execute = envelopes.may_run_unattended([version_id])
+    if parent:
+        return mode if may_execute and parent.mode == mode else RunMode.APPROVAL_GATED
+    if not may_execute:
+        raise Denied(
+            f"This version of {definition.name} may not run unattended. Start it approval_gated, or ask an admin "
+            "for an override."
+        )
+    return mode
+
+
+def _versions_read_by(run: Run) -> list[UUID]:
+    cited = Step.objects.filter(~Q(source_versions=[]), run=run).values_list("source_versions", flat=True)
+    return sorted(set(run.given_versions).union(*cited))
+
+
+def _defaults(definition: Definition) -> dict[str, Any]:
+    fields = definition.input_schema.get("properties")
+    described = fields.items() if isinstance(fields, dict) else ()
+    return {name: field["default"] for name, field in described if isinstance(field, dict) and "default" in field}
+
+
+def _check(validator: jsonschema_rs.Validator, value: Any, name: str) -> None:
+    if not validator.is_valid(value):
+        errors: dict[str, list[str]] = {}
+        for error in islice(validator.iter_errors(value), 10):
+            errors.setdefault(".".join([name, *map(str, error.instance_path)]), []).append(f"{error.message[:300]}.")
+        raise Invalid.from_fields(errors)

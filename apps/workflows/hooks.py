@@ -1,0 +1,27 @@
+from apps.gate.models import run_followers
+from apps.identity import actors
+from apps.ledger.recording import PHRASES
+from apps.workflows.engine import envelopes, steering
+
+PHRASES |= {
+    "run.created": "started a run of {name}",
+    "run.started": "began a run's first step",
+    "run.waiting_for_approval": "paused a run for a person",
+    "run.paused": "paused a run",
+    "run.resumed": "resumed a run",
+    "run.retried": "retried a run",
+    "run.succeeded": "finished a run",
+    "run.partial": "finished a run with steps skipped",
+    "run.failed": "ended a run that failed",
+    "run.cancelled": "cancelled a run",
+    "step.running": "began the step {name}",
+    "step.waiting": "waits at the step {name}",
+    "step.retrying": "will try the step {name} again",
+    "step.succeeded": "finished the step {name}",
+    "step.partial": "finished the step {name} in part",
+    "step.skipped": "skipped the step {name}",
+    "step.failed": "failed at the step {name}",
+}
+
+actors.envelope_finders.append(envelopes.find)
+run_followers.append(steering.follow_call)

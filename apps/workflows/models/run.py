@@ -1,0 +1,159 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from apps.core.actor import STAFF, Actor, RunMode, Sensitivity, Surface
+from apps.core.fields import ExactJSONField
+from apps.core.models import ALL, Scoped
+from apps.identity.models import Principal
+from apps.workflows.models.workflow import Workflow, WorkflowVersion
+
+
+class Run(Scoped):
+    """Only `engine.starting`, `engine.journal` and `engine.steering` write it."""
+
+    class Status(models.TextChoices):
+        CREATED = "created", "created"
+        RUNNING = "running", "running"
+        WAITING = "waiting_for_approval", "waiting for approval"
+        SUCCEEDED = "succeeded", "succeeded"
+        PARTIAL = "partial", "partial"
+        FAILED = "failed", "failed"
+        CANCELLED = "cancelled", "cancelled"
+
+    OPEN = (Status.CREATED, Status.RUNNING, Status.WAITING)
+
+    id = models.UUIDField(primary_key=True)
+    created_at = models.DateTimeField("started")
+    # The version's own key keeps this one true.
+    workflow = models.ForeignKey(Workflow, models.PROTECT, related_name="runs", db_index=False, db_constraint=False)
+    version = models.ForeignKey(WorkflowVersion, models.PROTECT, related_name="runs", db_index=False)
+    principal = models.ForeignKey(Principal, models.PROTECT, related_name="+", db_index=False)
+    acted_for = models.ForeignKey(Principal, models.PROTECT, null=True, related_name="+", db_index=False)
+    via = models.TextField(choices=Surface)
+    token_id = models.UUIDField(null=True, help_text="The run stops when this token does.")
+    mode = models.TextField(choices=RunMode)
+    cause = models.TextField(help_text="What started it, such as request, schedule, webhook, source, run or test.")
+    cause_id = models.UUIDField(null=True, help_text="The record of that trigger or test.")
+    inputs = ExactJSONField()
+    trigger = ExactJSONField(help_text="What expressions see as `trigger`.")
+    answers = ExactJSONField(null=True, help_text="Of a test: by node, what is said in the approvers' place.")
+    traceparent = models.TextField()
+    idempotency_key = models.TextField(null=True)
+    request_hash = models.TextField(null=True)
+
+    parent_id = models.UUIDField(null=True)
+    root_id = models.UUIDField(null=True, help_text="Of a nested run: the outermost one.")
+    enclosing = ArrayField(models.UUIDField(), help_text="The versions of the runs around it, outermost first.")
+    given_versions = ArrayField(models.UUIDField(), help_text="The source versions that its inputs were drawn from.")
+    given_reading = ExactJSONField(null=True, help_text="The most sensitive thing that its starter had lately read.")
+
+    status = models.TextField(choices=Status)
+    waiting_for = models.TextField(blank=True, help_text="In words, which quote no content.")
+    sequence = models.IntegerField(help_text="Of its latest transition.")
+    round = models.IntegerField(help_text="How many times it has been retried.")
+    lease = models.IntegerField(help_text="Rises whenever the run changes hands. Only its holder can commit.")
+    is_leased = models.BooleanField()
+    due_at = models.DateTimeField(null=True, help_text="When its timer rings, or its lease runs out.")
+    stalls = models.SmallIntegerField(help_text="How many workers in a row were lost before they committed anything.")
+    outputs = ExactJSONField(null=True)
+    problem = ExactJSONField(null=True)
+    finished_at = models.DateTimeField("finished", null=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["principal", "idempotency_key"], name="run_key_once", condition=Q(idempotency_key__isnull=False)
+            )
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "created_at"], name="run_by_time"),
+            models.Index(fields=["workflow", "created_at"], name="run_by_workflow"),
+            models.Index(fields=["principal", "created_at"], name="run_by_principal"),
+            *[
+                models.Index(fields=[field], name=f"run_by_{field}", condition=Q((f"{field}__isnull", False)))
+                for field in ("due_at", "root_id", "acted_for")
+            ],
+            models.Index(fields=["cause_id", "created_at"], name="run_by_cause", condition=Q(cause_id__isnull=False)),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.workflow} {self.pk.hex[:8]}"
+
+    def get_absolute_url(self) -> str:
+        return f"/runs/{self.pk}/"
+
+    @property
+    def trace_id(self) -> str:
+        return self.traceparent.split("-")[1]
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        """Who sees that a run happened, and its path. What it carried is for fewer."""
+        me = actor.principal.id
+        return ALL if actor.has_role(STAFF) else Q(principal=me) | Q(acted_for=me) | Q(workflow__owner=me)
+
+    def with_nested(self) -> "list[Run]":
+        """This run and all that it started, at any depth, oldest first."""
+        found = {self.pk: self}
+        for run in Run.objects.filter(root_id=self.root_id or self.pk).order_by("created_at"):
+            if run.parent_id in found:
+                found[run.pk] = run
+        return list(found.values())
+
+
+class Step(models.Model):
+    """One visit to a node, as its latest attempt left it. The ledger has the earlier attempts."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running", "running"
+        WAITING = "waiting", "waiting"
+        RETRYING = "retrying", "waiting to retry"
+        SUCCEEDED = "succeeded", "succeeded"
+        PARTIAL = "partial", "partial"
+        PROPOSED = "proposed", "proposed"
+        SKIPPED = "skipped", "skipped"
+        FAILED = "failed", "failed"
+
+    OPEN = (Status.RUNNING, Status.WAITING, Status.RETRYING)
+    """In a run that has ended, such a step was cut short."""
+
+    pk = models.CompositePrimaryKey("run_id", "key")
+    # The statement that writes a step updates its run, so a constraint would check nothing more.
+    run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False, db_constraint=False)
+    key = models.TextField(help_text="Such as pay, pay#2 for a second visit, each/3/pay, or pay!check.")
+    node = models.TextField()
+    type = models.TextField(help_text="Its node's, or `checkpoint` for one before or after that node.")
+    sequence = models.IntegerField(null=True, help_text="Of its first event.")
+    status = models.TextField(choices=Status)
+    reason = models.TextField(blank=True, help_text="Why it waits, was skipped or took `else`. It quotes no content.")
+    next = models.TextField(null=True, help_text="The node that followed. After a failure, the error branch.")
+    attempt = models.IntegerField()
+    round = models.IntegerField(help_text="A failure of an earlier round is tried again.")
+    tries = models.IntegerField(help_text="The attempts of this round.")
+    cost = models.FloatField()
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True)
+    tool = models.TextField(null=True)
+    call_id = models.UUIDField(null=True)
+    child_id = models.UUIDField(null=True, help_text="The run that it started.")
+    arguments = ExactJSONField(null=True)
+    output = ExactJSONField(null=True)
+    problem = ExactJSONField(null=True)
+    connector_id = models.UUIDField(null=True)
+    acted_as = models.TextField(null=True)
+    sensitivity = models.SmallIntegerField(choices=Sensitivity, default=Sensitivity.PUBLIC)
+    source_versions = ArrayField(models.UUIDField(), default=list)
+
+    class Meta:
+        ordering = ["sequence"]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Nudge(models.Model):
+    """Something that a run may be waiting for has happened. As a row of its own, it needs no lock on the run."""
+
+    run_id = models.UUIDField(db_index=True)

@@ -1,0 +1,1 @@
+import apps.workflows.engine.tools  # noqa: F401
