@@ -13,7 +13,8 @@ class ConnectorName(Input):
 
 
 def named(actor: Actor, arguments: ConnectorName) -> Connector:
-    connector = Connector.objects.filter(workspace_id=actor.workspace_id, name=arguments.connector).first()
+    connectors = Connector.objects.filter(Connector.within_limits(actor), workspace_id=actor.workspace_id)
+    connector = connectors.filter(name=arguments.connector).first()
     if connector is None:
         raise NotFound(f"There is no connector named {arguments.connector!r}.")
     return connector

@@ -87,7 +87,7 @@ def connector_types(actor: Actor, arguments: Input) -> Types:
 @tool(Capability.READ, roles=STAFF)
 def connector_list(actor: Actor, arguments: Filter) -> Listing:
     """List the workspace's connectors, with their health and their last and next sync."""
-    connectors = Connector.objects.filter(workspace_id=actor.workspace_id, **arguments.model_dump(exclude_none=True))
+    connectors = Connector.objects.visible_to(actor).filter(**arguments.model_dump(exclude_none=True))
     return Listing(connectors=[_summary(connector) for connector in connectors.select_related("owner")])
 
 

@@ -146,6 +146,17 @@ class Actor:
         """For asking whether a run's starter may still read what the run holds, never for reading more."""
         return replace(self, envelope=replace(self.envelope, limits=())) if self.envelope else self
 
+    def as_reader(self) -> "Actor":
+        """Only what decides which sources it reads, as the key of a cache."""
+        bounds = Envelope(UUID(int=0), RunMode.DRY_RUN, self.limits) if self.envelope else None
+        return Actor(
+            workspace_id=self.workspace_id,
+            principal=self.principal,
+            acting_for=self.acting_for,
+            via=Surface.WORKER,
+            envelope=bounds,
+        )
+
     @property
     def clearance(self) -> int:
         return min(party.clearance for party in self.parties)

@@ -20,6 +20,7 @@ def open_to(actor: Actor) -> list[Connector]:
     """Those that the actor may add to, or read something of."""
     holds_readable = Exists(Source.objects.filter(Source.readable(actor), connector=OuterRef("pk"), removed_at=None))
     every = Connector.objects.filter(workspace_id=actor.workspace_id, type=KIND.name, enabled=True)
+    every = every.filter(Connector.within_limits(actor))
     read = set(every.filter(Connector.readable(actor) | holds_readable).values_list("pk", flat=True))
     return [library for library in every if library.pk in read or may_contribute(actor, library)]
 

@@ -6,10 +6,11 @@ from django.db.models import Q
 from pydantic import Field, StringConstraints, model_validator
 
 from apps.core.actor import STAFF, Actor, Capability, Sensitivity
-from apps.core.errors import Invalid
+from apps.core.errors import Denied, Invalid
 from apps.core.registry import Evidence, Input, Output, tool
 from apps.provenance import impact, openlineage, prov, quarantine
 from apps.sources import reliance
+from apps.sources.models import Source
 
 
 class SourceRequest(Input):
@@ -144,6 +145,8 @@ class LineageEvents(Output):
 @tool(Capability.READ, roles=STAFF)
 def lineage_events(actor: Actor, arguments: LineageRequest) -> LineageEvents:
     """Read syncs and queries as OpenLineage events, oldest first: the same that a lineage destination is sent."""
+    if Source.within_limits(actor):
+        raise Denied("Lineage is of the whole workspace, and this run is limited to some connectors or sources.")
     ceiling = min(Sensitivity[arguments.ceiling.upper()], actor.clearance)
     batch = openlineage.read(actor.workspace_id, arguments.after, arguments.limit, ceiling)
     events = [event for _, pair in batch.runs for event in pair]

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import BooleanField, ExpressionWrapper, Model, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Model, QuerySet, Value
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
 from django.db.models.lookups import Exact, In
@@ -15,7 +15,7 @@ from django.db.models.lookups import Exact, In
 from apps.connectors.kinds import KINDS
 from apps.connectors.models import Connector
 from apps.core import sql
-from apps.core.actor import Actor, Party, Surface
+from apps.core.actor import Actor
 from apps.sources import cautions, freshness
 from apps.sources.models import Ruling, Source, SourceVersion
 
@@ -62,12 +62,15 @@ class Scope:
             )
         self.admits_sample = _compiled(sources.filter(pk=RawSQL("sample.id", [])).values("pk"))
         """Selects a row if the source `sample.id`, of an outer query, is within the scope."""
+        is_listed = any(limits.sources is not None for limits in actor.limits)
+        self.listing = _compiled(sources.values("id", "connector_id", "profile")) if is_listed else None
+        """All its sources, if a run's limits name them, since no source can then answer for its profile."""
         columns = [*_SOURCE, *(f"ruling__{name}" for name in _RULING), *(f"current__{name}" for name in _VERSION)]
         behind_chunk = sources.filter(pk=RawSQL("chunk.source_id", [])).values_list(*columns, freshness.staleness())
         self._passages = _compiled(behind_chunk)
         with_documents = [name for name, kind in KINDS.items() if kind.has_documents]
         connectors = Connector.objects.filter(workspace=actor.workspace_id, type__in=with_documents)
-        is_reader = ExpressionWrapper(Connector.readable(actor), BooleanField())
+        is_reader = Value(False) if is_listed else ExpressionWrapper(Connector.readable(actor), BooleanField())
         self._connectors = _compiled(connectors.values_list(*_CONNECTOR, is_reader))
 
     def connectors(self, holding_readable: set[UUID]) -> dict[UUID, Connector]:
@@ -96,13 +99,10 @@ class Scope:
 
 
 def of(actor: Actor, filters: Filters, *, without_withheld: bool = False) -> Scope:
-    return _kept(actor.workspace_id, actor.principal, actor.acting_for, filters, without_withheld)
+    return _kept(actor.as_reader(), filters, without_withheld)
 
 
-@lru_cache(maxsize=1024)
-def _kept(workspace_id: UUID, principal: Party, acting_for: Party | None, filters: Filters, strict: bool) -> Scope:
-    rights = Actor(workspace_id=workspace_id, principal=principal, acting_for=acting_for, via=Surface.WORKER)
-    return Scope(rights, filters, strict)
+_kept = lru_cache(maxsize=1024)(Scope)
 
 
 def _filtered(sources: QuerySet[Source], filters: Filters) -> QuerySet[Source]:

@@ -52,6 +52,10 @@ _SINCE = f"""
     {_ALL} AND changed_in >= %s AND changed_in < pg_snapshot_xmax(now)::text::bigint
     UNION ALL {_ALL} AND changed_in = ANY(%s::bigint[])
 """
+_LISTED = """
+    SELECT connector_id, profile, (array_agg(id))[1], string_agg(substr(uuid_send(id), 1, 8), '' ORDER BY id)
+    FROM ({listing}) listed GROUP BY 1, 2 ORDER BY 2
+"""
 _ENTRY = np.dtype({"names": ["source", "version", "profile"], "formats": ["<i8", "<i8", ">i8"], "offsets": [0, 16, 32]})
 
 
@@ -77,7 +81,7 @@ class Shelf:
             is_current = catalogue["version"][places] == self._joined("versions")
             self._profiles[is_current] = catalogue["profile"][places[is_current]]
         self.view = lru_cache(VIEWS_KEPT)(
-            partial(_view, self._profiles, self._joined("lengths"), self._joined("scales") > 0)
+            partial(_view, self._profiles, self.sources, self._joined("lengths"), self._joined("scales") > 0)
         )
 
     def _joined(self, name: str) -> NDArray[Any]:
@@ -113,7 +117,15 @@ def open_for(scope: Scope) -> Opened:
             except segment_files.Replaced:
                 continue
         _known[key] = (now, shelf)
+        if scope.listing:
+            return _of_listed(shelf, *scope.listing)
         return Opened(shelf, shelf.view(tuple(profiles)), samples, set(connector_ids))
+
+
+def _of_listed(shelf: Shelf, listing: str, parameters: tuple[Any, ...]) -> Opened:
+    rows = sql.query(_LISTED.format(listing=listing), parameters, binary=True)
+    connector_ids, profiles, samples, listed = ([row[place] for row in rows] for place in range(4))
+    return Opened(shelf, shelf.view(tuple(profiles), b"".join(listed)), samples, set(connector_ids))
 
 
 def _unseen_by(snapshot: str) -> list[Any]:
@@ -133,9 +145,16 @@ def _updated(shelf: Shelf | None, segment_ids: list[UUID], written: bytes) -> Sh
 
 
 def _view(
-    profiles: NDArray[np.int64], lengths: NDArray[np.float32], embedded: NDArray[np.bool_], admitted: tuple[int, ...]
+    profiles: NDArray[np.int64],
+    sources: NDArray[np.int64],
+    lengths: NDArray[np.float32],
+    embedded: NDArray[np.bool_],
+    admitted: tuple[int, ...],
+    listed: bytes | None = None,
 ) -> View:
     within = np.isin(profiles, np.array(admitted, np.int64))
+    if listed is not None:
+        within &= np.isin(sources, np.frombuffer(listed, "<i8"))
     count = int(np.count_nonzero(within))
     usual_length = max(float(lengths[within].sum(dtype=np.float64)) / max(count, 1), 1)
     damping = np.where(within, K1 * (1 - B + B * lengths / usual_length), np.inf).astype(np.float32)

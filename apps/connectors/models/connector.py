@@ -134,7 +134,7 @@ class Connector(NamedRecord):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return super().visibility(actor) | Q(owner=actor.principal.id)
+        return (super().visibility(actor) | Q(owner=actor.principal.id)) & cls.within_limits(actor)
 
     def is_kept_by(self, actor: Actor) -> bool:
         """Whether the actor may review its tools and set their bindings."""
@@ -143,7 +143,14 @@ class Connector(NamedRecord):
     @staticmethod
     def readable(actor: Actor, path: str = "") -> Q:
         """Connectors whose content the actor may see. `path` leads to the connector from another model."""
-        return actor.among(f"{path}readers") & Q((f"{path}sensitivity__lte", actor.clearance))
+        cleared = Q((f"{path}sensitivity__lte", actor.clearance))
+        return actor.among(f"{path}readers") & cleared & Connector.within_limits(actor, path)
+
+    @staticmethod
+    def within_limits(actor: Actor, path: str = "") -> Q:
+        """Those that the actor's run may use. Outside a run, it is no condition."""
+        lists = [limits.connectors for limits in actor.limits if limits.connectors is not None]
+        return Q(*[(f"{path}name__in", sorted(names)) for names in lists])
 
     @classmethod
     def readable_by(cls, actor: Actor) -> "models.QuerySet[Connector]":

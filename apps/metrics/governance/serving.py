@@ -12,7 +12,7 @@ from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import Exists, OuterRef, Q
 
 from apps.connectors.models import Connector, TableLayout
-from apps.core.actor import Actor, Party, Sensitivity, Surface
+from apps.core.actor import Actor, Sensitivity
 from apps.core.errors import Conflict, Invalid, NotFound
 from apps.identity import attributes
 from apps.identity.models import Principal
@@ -123,7 +123,7 @@ class Approved:
 
 def approved_for(actor: Actor) -> list[Approved]:
     """Of the connectors that the actor may read. No answer is cached, so every change counts at once."""
-    found = list(ModelVersion.objects.raw(*_versions_open_to(actor.workspace_id, *actor.parties)))
+    found = list(ModelVersion.objects.raw(*_versions_open_to(actor.as_reader())))
     if not found:
         return []
     versions, caller = {version.semantic_model_id: version for version in found}, caller_of(actor)
@@ -132,16 +132,15 @@ def approved_for(actor: Actor) -> list[Approved]:
 
 
 @lru_cache(maxsize=1_024)
-def _versions_open_to(workspace_id: UUID, principal: Party, acting_for: Party | None = None) -> tuple[str, Any]:
+def _versions_open_to(actor: Actor) -> tuple[str, Any]:
     """The statement, not its answer. Building it takes far longer than running it."""
-    actor = Actor(workspace_id=workspace_id, principal=principal, acting_for=acting_for, via=Surface.WORKER)
     # From the layouts, since a connector's sources also hold the result of every query.
     source = Source.objects.filter(connector=OuterRef("connector"), external_id=OuterRef("external_id"))
     tables = TableLayout.objects.filter(connector=OuterRef("semantic_model__connector"))
     closed = tables.filter(~Exists(source.filter(Source.readable(actor)))).values("external_id")
     versions = ModelVersion.objects.filter(
         Connector.readable(actor, "semantic_model__connector__"),
-        workspace=workspace_id,
+        workspace=actor.workspace_id,
         state=ModelVersion.State.APPROVED,
         semantic_model__connector__enabled=True,
     )

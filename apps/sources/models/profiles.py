@@ -3,6 +3,7 @@
 import pgtrigger
 
 # A column that `Source.readable` or a filter of search comes to read must join this row.
+# A run's allowed sources are the exception: search lists those one by one.
 STAMP = pgtrigger.Trigger(
     name="stamp_profile",
     when=pgtrigger.Before,

@@ -14,7 +14,7 @@ from apps.connectors.kinds import Permission, SourceKind
 from apps.connectors.models import Connector
 from apps.core.actor import MANAGERS, STAFF, Actor
 from apps.core.models import ALL, Record
-from apps.sources.models import profiles
+from apps.sources.models import limits, profiles
 from apps.sources.models.rule import Ruling
 from apps.sources.models.terms import TERMS, CitationPolicy, Terms, Trust
 
@@ -113,7 +113,9 @@ class Source(Record, Terms):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return ALL if actor.has_role(STAFF) else cls.readable(actor) | Q(Exact(cls.term("owner"), actor.principal.id))
+        if actor.has_role(STAFF):
+            return ALL & cls.within_limits(actor)
+        return cls.readable(actor) | (Q(Exact(cls.term("owner"), actor.principal.id)) & cls.within_limits(actor))
 
     @classmethod
     def set_by_hand(cls) -> Q:
@@ -129,12 +131,16 @@ class Source(Record, Terms):
     @staticmethod
     def readable(actor: Actor, path: str = "", *, even_in_quarantine: bool = False) -> Q:
         """Sources whose content the actor may see now. `path` leads to the source from another model."""
-        parents = f"{path}derived_from"
-        opened = Source.objects.filter(
-            _open_to(actor, "", even_in_quarantine), pk__in=Func(OuterRef(parents), function="SELECT unnest")
-        )
-        inherited = Q((parents, [])) | Q((f"{parents}__contained_by", ArraySubquery(opened.order_by().values("pk"))))
-        return _open_to(actor, path, even_in_quarantine) & inherited
+        inherited = _all_ancestors(_open_to(actor, "", even_in_quarantine), path)
+        return _open_to(actor, path, even_in_quarantine) & inherited & Source.within_limits(actor, path)
+
+    @staticmethod
+    def within_limits(actor: Actor, path: str = "") -> Q:
+        """Those that the actor's run may use. What is derived, such as a query's result, goes by its origins."""
+        if not (allowed := limits.allowed(actor, path)):
+            return Q()
+        origins = _all_ancestors(limits.allowed(actor) | ~Q(derived_from=[]), path)
+        return (allowed | ~Q((f"{path}derived_from", []))) & origins
 
     @staticmethod
     def term(name: str, path: str = "") -> Coalesce:
@@ -194,6 +200,12 @@ class Source(Record, Terms):
 
     def check_removable(self) -> None:
         raise ValidationError("Remove the document where it is kept; the next sync follows.")
+
+
+def _all_ancestors(condition: Q, path: str) -> Q:
+    parents = f"{path}derived_from"
+    meeting = Source.objects.filter(condition, pk__in=Func(OuterRef(parents), function="SELECT unnest"))
+    return Q((parents, [])) | Q((f"{parents}__contained_by", ArraySubquery(meeting.order_by().values("pk"))))
 
 
 def _open_to(actor: Actor, path: str, even_in_quarantine: bool) -> Q:
