@@ -17,7 +17,7 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])")
 
 
-class _Loader(yaml.CSafeLoader):
+class Loader(yaml.CSafeLoader):
     """YAML 1.2, in which `no`, `12:30` and `2024-01-01` are text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
@@ -30,7 +30,7 @@ for _tag, _pattern in {
     "float": r"[-+]?(?:[0-9]*\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[0-9]+[eE][-+]?[0-9]{1,2})",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), None)
 
 
 def decode(content: bytes) -> str:
@@ -54,7 +54,7 @@ def parse_json(text: str) -> Any:
 def parse_yaml(text: str) -> Any:
     try:
         check_yaml_size(text)
-        return pydantic_core.to_jsonable_python(yaml.load(text, _Loader))  # noqa: S506 - a safe loader
+        return pydantic_core.to_jsonable_python(yaml.load(text, Loader))  # noqa: S506 - a safe loader
     except (yaml.YAMLError, ValueError) as error:
         raise Invalid(f"It is not valid YAML: {' '.join(str(error).split())[:300]}.") from None
 
@@ -64,7 +64,7 @@ def check_yaml_size(text: str | bytes) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     count = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, Loader):
         if isinstance(event, yaml.CollectionEndEvent):
             anchor, count_before = opened.pop()
             sizes[anchor] = count - count_before

@@ -17,6 +17,10 @@ class Section:
     key: str
     serializer: type[RecordSerializer]
     fixed: dict[str, Any] = field(default_factory=dict)
+    is_typed: bool = False
+    """Its entries hold free JSON, in which `5` and `"5"` differ. In other sections each field converts its text."""
+    names_tools: bool = False
+    """New connectors' tools are listed before it is applied."""
 
     def rows(self, actor: Actor) -> QuerySet[Any]:
         model: Any = self.serializer.Meta.model

@@ -1,3 +1,4 @@
+import apps.workflows.definitions.hooks  # noqa: F401
 from apps.gate.models import run_followers
 from apps.identity import actors
 from apps.ledger.recording import PHRASES

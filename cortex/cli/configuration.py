@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import IO
 
 import click
-import yaml
 
 from cortex.cli import frame
 
@@ -42,12 +41,10 @@ def apply(file: IO[bytes], dry_run: bool) -> None:
 def export() -> None:
     """Print the workspace as the YAML that `apply` takes, without secrets."""
     from apps.console.configuration import exporting
+    from apps.core import handwritten
 
     document = exporting.export(frame.workspace())
-    frame.report(
-        document,
-        yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True).rstrip(),
-    )
+    frame.report(document, handwritten.dump(document).rstrip())
 
 
 COMMANDS = [apply, export]

@@ -92,7 +92,10 @@ class _Application:
     def apply_section(self, section: Section, entries: Any) -> None:
         if not isinstance(entries, list | None):
             raise Invalid(f"{section.key} must be a list.")
-        self.context = RecordSerializer.context_for(self.actor)  # with the names that earlier sections added
+        if entries and section.names_tools:
+            self._list_tools_early()
+        # With the names that earlier sections added, and the entries that this one is about to add.
+        self.context = RecordSerializer.context_for(self.actor) | {"entries": entries, "warnings": self.report.warnings}
         existing = {row.name: row for row in section.rows(self.actor)}
         named = set()
         for place, entry in enumerate(entries or [], start=1):
@@ -106,6 +109,13 @@ class _Application:
                 named.add(name)
                 store = self._store_connector if section.key == "connectors" else self._store
                 store(section.serializer, existing.get(name), given, section.fixed)
+
+    def _list_tools_early(self) -> None:
+        """What fails here is tried again, and reported, after the commit. OAuth needs its connector committed."""
+        for connector in self.to_discover:
+            if not connector.uses_oauth:
+                with suppress(CortexError):
+                    probing.discover_tools(connector)
 
     def _workspace(self, kind: Any) -> Workspace:
         workspace = Workspace.objects.filter(name=self.report.workspace).first()

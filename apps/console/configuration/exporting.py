@@ -26,7 +26,8 @@ def export(workspace: Workspace) -> dict[str, Any]:
         for row in section.rows(actor).filter(**section.fixed):
             if section.key == "connectors" and row.kind.built_in:
                 continue
-            entry = _settable(serializer, row)
+            if not (entry := _settable(serializer, row)):
+                continue
             if section.key == "connectors" and not row.uses_oauth:
                 entry = {name: value for name, value in entry.items() if value or name not in OAUTH_FIELDS}
             if section.key == "connectors" and row.kind.has_tools:

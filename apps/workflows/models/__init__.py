@@ -1,6 +1,6 @@
 from apps.workflows.models.actions import ExecutedAction, ProposedAction
 from apps.workflows.models.run import Nudge, Run, Step
-from apps.workflows.models.workflow import Override, Workflow, WorkflowVersion
+from apps.workflows.models.workflow import Override, TestResult, Workflow, WorkflowVersion
 
 __all__ = [
     "ExecutedAction",
@@ -9,6 +9,7 @@ __all__ = [
     "ProposedAction",
     "Run",
     "Step",
+    "TestResult",
     "Workflow",
     "WorkflowVersion",
 ]

@@ -1,29 +1,69 @@
 from functools import lru_cache
+from typing import Self
 from uuid import UUID, uuid4
 
+import pgtrigger
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 
-from apps.core.actor import MANAGERS, STAFF, Actor
+from apps.core.actor import MANAGERS, STAFF, Actor, Role
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NamedRecord, Scoped
 from apps.core.triggers import raises_policy_counter
 from apps.identity.models import Principal
 from apps.workflows.format.definition import Definition
 
+REVIEWERS = MANAGERS | {Role.APPROVER}
+"""Who may be the second person for a pending version."""
+
 
 class Workflow(NamedRecord):
-    owner = models.ForeignKey(Principal, models.PROTECT, null=True, blank=True, related_name="+")
+    """Only `definitions.publishing` writes `current` and `draft`."""
+
+    owner = models.ForeignKey(
+        Principal,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        limit_choices_to={"kind": Principal.Kind.USER},
+        help_text="Edits and publishes it, as stewards do.",
+    )
     enabled = models.BooleanField(default=True, help_text="If not, no run starts. Runs under way go on.")
     current = models.ForeignKey("WorkflowVersion", models.SET_NULL, null=True, editable=False, related_name="+")
     draft = ExactJSONField(null=True, editable=False, help_text="A definition in progress, which need not be valid.")
 
     managed_by = MANAGERS
     fixed_fields = {"name"}
+    observed_fields = {"current", "draft"}
+
+    def get_absolute_url(self) -> str:
+        return f"/workflows/{self.pk}/"
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return ALL if actor.has_role(STAFF) else Q(current__isnull=False) | Q(owner=actor.owner.id)
+        if actor.has_role(STAFF):
+            return ALL
+        return Q(pk__in=WorkflowVersion.objects.visible_to(actor).values("workflow")) | Q(owner=actor.owner.id)
+
+    @property
+    def pending(self) -> "WorkflowVersion | None":
+        return self.versions.filter(status=WorkflowVersion.Status.PENDING).first()
+
+    def may_be_changed_by(self, actor: Actor) -> bool:
+        return super().may_be_changed_by(actor) or (not self._state.adding and self.owner_id == actor.principal.id)
+
+    def shows_draft_to(self, actor: Actor) -> bool:
+        return not actor.owner.roles.isdisjoint(STAFF) or self.owner_id == actor.owner.id
+
+    def prepare(self, actor: Actor, before: Self | None) -> None:
+        if before is None and self.owner_id is None:
+            self.owner = Principal.objects.filter(pk=actor.principal.id).first()
+
+    def check_removable(self) -> None:
+        if self.current_id:
+            raise ValidationError("Its versions are the record of what was allowed to run. Switch it off instead.")
 
 
 class WorkflowVersion(Scoped):
@@ -34,6 +74,7 @@ class WorkflowVersion(Scoped):
         PENDING = "pending", "pending"
         PUBLISHED = "published", "published"
         REJECTED = "rejected", "rejected"
+        WITHDRAWN = "withdrawn", "withdrawn"
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     created_at = models.DateTimeField("created", auto_now_add=True)
@@ -41,13 +82,42 @@ class WorkflowVersion(Scoped):
     number = models.PositiveIntegerField(null=True, help_text="A draft that was only tried has none.")
     definition = ExactJSONField()
     status = models.TextField(choices=Status)
+    author = models.TextField(blank=True, help_text="Who published it, or whose agent did.")
+    author_id = models.UUIDField(null=True)
+    held_because = models.TextField(blank=True, help_text="Why it needs a second person.")
+    decided_by = models.TextField(blank=True)
+    decided_at = models.DateTimeField("decided", null=True)
+    comment = models.TextField(blank=True, help_text="Of whoever decided.")
 
     class Meta:
         ordering = ["-created_at"]
-        constraints = [models.UniqueConstraint(fields=["workflow", "number"], name="workflow_version_once")]
+        constraints = [
+            models.UniqueConstraint(fields=["workflow", "number"], name="workflow_version_once"),
+            models.UniqueConstraint(fields=["workflow"], condition=Q(status="pending"), name="one_pending_version"),
+        ]
+        triggers = [
+            pgtrigger.ReadOnly(name="immutable", fields=["workflow", "number", "definition", "author", "author_id"]),
+            pgtrigger.Protect(
+                name="decided_once",
+                operation=pgtrigger.Update,
+                condition=~pgtrigger.Q(old__status="pending"),
+            ),
+            pgtrigger.Protect(name="kept", operation=pgtrigger.Delete, condition=pgtrigger.Q(old__status="published")),
+        ]
 
     def __str__(self) -> str:
         return f"{self.workflow} {f'v{self.number}' if self.number else 'draft'}"
+
+    def get_absolute_url(self) -> str:
+        return f"/workflows/versions/{self.pk}/"
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        """Whoever may start a workflow lends it their rights, so they may read what it does."""
+        if actor.has_role(STAFF):
+            return ALL
+        shown = Q(status=cls.Status.PUBLISHED) | Q(workflow__owner=actor.owner.id)
+        return shown | Q(number__isnull=False) if actor.has_role(REVIEWERS) else shown
 
     @staticmethod
     @lru_cache(maxsize=1024)
@@ -67,3 +137,35 @@ class Override(Scoped):
 
     class Meta:
         triggers = [raises_policy_counter()]
+
+
+class TestResult(Scoped):
+    """One of a version's tests, run once. It quotes no content: that stays with its run."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running", "running"
+        PASSED = "passed", "passed"
+        FAILED = "failed", "failed"
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    created_at = models.DateTimeField("asked", help_text="The same for the tests that were asked for together.")
+    version = models.ForeignKey(WorkflowVersion, models.CASCADE, related_name="test_results")
+    name = models.TextField()
+    asked_by = models.ForeignKey(Principal, models.PROTECT, related_name="+")
+    run_id = models.UUIDField(null=True, help_text="None if its run could not start.")
+    status = models.TextField(choices=Status, default=Status.RUNNING)
+    failures = ExactJSONField(default=list, help_text="How the run differed from what the test expects.")
+
+    is_part = True
+    __test__ = False
+
+    class Meta:
+        ordering = ["-created_at", "name"]
+        indexes = [models.Index(fields=["created_at"], name="test_running", condition=Q(status="running"))]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def visibility(cls, actor: Actor) -> Q:
+        return ALL if actor.has_role(STAFF) else Q(version__workflow__owner=actor.owner.id) | Q(asked_by=actor.owner.id)

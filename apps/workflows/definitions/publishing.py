@@ -1,0 +1,220 @@
+"""Drafts and versions: who may make them, and which wait for a second person."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+
+from apps.core import jsontext, sql
+from apps.core.actor import Actor, Capability
+from apps.core.errors import Conflict, Denied, Invalid, NotFound
+from apps.identity.models import Principal
+from apps.ledger import changes
+from apps.ledger.recording import Entry
+from apps.notices.sending import notify
+from apps.workflows.definitions import reading, validation
+from apps.workflows.definitions.problems import Problem
+from apps.workflows.format.definition import Definition
+from apps.workflows.models import Workflow, WorkflowVersion
+from apps.workflows.models.workflow import REVIEWERS
+
+Status = WorkflowVersion.Status
+
+checks: list[Callable[[Actor, Workflow, Definition], str | None]] = []
+"""Each may give a further reason why this author's version must wait for a second person."""
+
+
+@dataclass(frozen=True)
+class Published:
+    version: WorkflowVersion
+    """Its status is published or pending."""
+    is_new: bool
+    warnings: list[Problem]
+
+
+def named(actor: Actor, name: str) -> Workflow:
+    workflow = Workflow.objects.visible_to(actor).filter(name=name).first()
+    if workflow is None:
+        raise NotFound(f"There is no workflow named {name!r}, or you may not see it.")
+    return workflow
+
+
+def may_edit(actor: Actor, workflow: Workflow | None = None) -> bool:
+    """Without a workflow: whether the actor may make a new one."""
+    rights = changes.rights_of(actor)
+    is_keeper = (workflow or Workflow()).may_be_changed_by(rights)
+    return is_keeper and not rights.is_agent and Capability.ADMIN in rights.scopes
+
+
+def portable(workflow: Workflow, version: WorkflowVersion) -> dict[str, Any]:
+    """The version as it is exported. It names things, and holds no id of this instance."""
+    return {"name": workflow.name} | ({"owner": workflow.owner.name} if workflow.owner else {}) | version.definition
+
+
+def working_copy(workflow: Workflow) -> dict[str, Any]:
+    """What an edit starts from: the draft, or else the latest version, or else a lone trigger."""
+    if workflow.draft is not None:
+        return workflow.draft
+    latest = workflow.pending or workflow.current or workflow.versions.exclude(number=None).first()
+    return portable(workflow, latest) if latest else reading.as_document([], workflow.name)
+
+
+@transaction.atomic
+def save_draft(actor: Actor, written: Any, name: str | None = None, *, based_on: int | None = None) -> Workflow:
+    """It need not be valid. Makes the workflow if there is none.
+
+    `based_on` is the workflow's `version` when the edit began. If that has moved on, the edit is refused.
+    """
+    document = reading.as_document(written, name)
+    workflow = locked(actor, document.get("name"), based_on)
+    _update(workflow, draft=document)
+    _record(actor, workflow, "drafted")
+    return workflow
+
+
+@transaction.atomic
+def discard_draft(actor: Actor, workflow: Workflow) -> Workflow:
+    workflow = locked(actor, workflow.name)
+    if workflow.draft is not None:
+        _update(workflow, draft=None)
+        _record(actor, workflow, "draft_discarded")
+    return workflow
+
+
+@transaction.atomic
+def publish_draft(actor: Actor, workflow: Workflow, *, based_on: int | None = None) -> Published:
+    workflow = locked(actor, workflow.name, based_on)
+    if workflow.draft is None:
+        raise Conflict(f"{workflow} has no draft to publish.")
+    published = publish(actor, workflow.draft, workflow.name)
+    _update(published.version.workflow, draft=None)
+    return published
+
+
+@transaction.atomic
+def publish(
+    actor: Actor, written: Any, name: str | None = None, *, beside: Mapping[str, Definition] | None = None
+) -> Published:
+    """Makes a version, unless the current or the pending one is the same. Raises `Invalid`, with every error."""
+    document = reading.as_document(written, name)
+    workflow = locked(actor, document.get("name"))
+    report = validation.validate(actor, document, beside=beside)
+    definition = report.sound()
+    if definition.owner:
+        workflow.owner = Principal.objects.get(workspace=actor.workspace_id, name=definition.owner)
+        changes.save(actor, workflow)
+    for known in (workflow.current, workflow.pending):
+        if known and reading.is_same(WorkflowVersion.parsed(known.pk), definition):
+            known.workflow = workflow
+            return Published(known, False, report.warnings)
+    return Published(_add(actor, workflow, definition), True, report.warnings)
+
+
+def roll_back(actor: Actor, version: WorkflowVersion) -> Published:
+    """Publishes an earlier definition as the next version, under the same rules as any other."""
+    if version.status != Status.PUBLISHED:
+        raise Invalid(f"{version} was never published, so there is no going back to it.")
+    return publish(actor, version.definition)
+
+
+def may_decide(actor: Actor, version: WorkflowVersion) -> bool:
+    is_second_person = not actor.is_agent and actor.principal.id != version.author_id
+    is_reviewer = actor.has_role(REVIEWERS) and Capability.ADMIN in actor.scopes
+    return version.status == Status.PENDING and is_second_person and is_reviewer
+
+
+@transaction.atomic
+def decide(actor: Actor, version: WorkflowVersion, decision: str, comment: str = "") -> WorkflowVersion:
+    """`decision` is approve or reject, for a second person, or withdraw, for whoever may edit the workflow."""
+    workflow = _lock(actor, version.workflow.name)
+    assert workflow
+    version = workflow.versions.get(pk=version.pk)
+    if version.status != Status.PENDING:
+        raise Conflict(f"{version} is not pending. It is {version.status}.")
+    if not (may_edit(actor, workflow) if decision == "withdraw" else may_decide(actor, version)):
+        raise Denied("A pending version is decided by an admin, steward or approver other than its author.")
+    status = {"approve": Status.PUBLISHED, "reject": Status.REJECTED, "withdraw": Status.WITHDRAWN}[decision]
+    _settle(actor, version, status, comment)
+    if status == Status.PUBLISHED:
+        _update(workflow, current=version)
+    return version
+
+
+def locked(actor: Actor, name: Any, based_on: int | None = None) -> Workflow:
+    """For a change by the actor, in its transaction. It is made if there is none."""
+    if not isinstance(name, str):
+        raise Invalid.from_fields({"name": "Give the workflow a name, as text."})
+    workflow = _lock(actor, name) if "\x00" not in name else None
+    if not may_edit(actor, workflow):
+        raise Denied("Only admins and stewards make workflows, and only they and its owner change one.")
+    if workflow is None:
+        workflow = Workflow(name=name)
+        changes.save(actor, workflow)
+    elif based_on is not None and based_on != workflow.version:
+        raise Conflict(f"{workflow} was changed by someone else after you read it. Load it again and redo your change.")
+    return workflow
+
+
+def _lock(actor: Actor, name: str) -> Workflow | None:
+    changes.take_turn(actor)
+    sql.lock_until_commit(f"workflow:{actor.workspace_id}:{name}")
+    return Workflow.objects.select_for_update(no_key=True).filter(workspace=actor.workspace_id, name=name).first()
+
+
+def _add(actor: Actor, workflow: Workflow, definition: Definition) -> WorkflowVersion:
+    reasons = " ".join(filter(None, (check(actor, workflow, definition) for check in (_risk, *checks))))
+    if pending := workflow.pending:
+        _settle(actor, pending, Status.WITHDRAWN, "A later version took its place.")
+    version = WorkflowVersion.objects.create(
+        workspace_id=workflow.workspace_id,
+        workflow=workflow,
+        number=(workflow.versions.aggregate(last=Max("number"))["last"] or 0) + 1,
+        definition=reading.as_stored(definition),
+        status=Status.PENDING if reasons else Status.PUBLISHED,
+        author=actor.owner.name,
+        author_id=actor.owner.id,
+        held_because=reasons,
+    )
+    _update(workflow, **({} if reasons else {"current": version}))
+    _record(actor, workflow, "submitted" if reasons else "published", version)
+    if reasons:
+        reviewers = Principal.objects.filter(workspace=workflow.workspace_id, roles__overlap=sorted(REVIEWERS))
+        others = reviewers.exclude(pk=actor.owner.id).values_list("pk", flat=True)
+        subject = f"The workflow {version}, by {version.author}, waits for a second person"
+        notify(workflow.workspace_id, others, "workflow.submitted", subject, version.get_absolute_url())
+    return version
+
+
+def _risk(actor: Actor, workflow: Workflow, definition: Definition) -> str | None:
+    if definition.risk == "high":
+        return "It is high-risk."
+    if workflow.current_id and WorkflowVersion.parsed(workflow.current_id).risk == "high":
+        return "It replaces a high-risk version."
+    return None
+
+
+def _settle(actor: Actor, version: WorkflowVersion, status: str, comment: str) -> None:
+    version.status, version.comment = status, comment
+    version.decided_by, version.decided_at = actor.owner.name, timezone.now()
+    version.save(update_fields=["status", "comment", "decided_by", "decided_at"])
+    verb = "approved" if status == Status.PUBLISHED else status
+    _record(actor, version.workflow, verb, version)
+    if version.author_id and version.author_id != actor.owner.id:
+        subject = f"The workflow {version} was {verb} by {actor.owner.name}"
+        notify(version.workspace_id, [version.author_id], f"workflow.{verb}", subject, version.get_absolute_url())
+
+
+def _update(workflow: Workflow, **fields: Any) -> None:
+    for name, value in (fields | {"version": workflow.version + 1}).items():
+        setattr(workflow, name, value)
+    workflow.save(update_fields=[*fields, "version", "updated_at"])
+
+
+def _record(actor: Actor, workflow: Workflow, verb: str, version: WorkflowVersion | None = None) -> None:
+    told: dict[str, Any] = {"name": workflow.name}
+    if version:
+        told |= {"number": version.number, "version_id": version.pk, "sha256": jsontext.fingerprint(version.definition)}
+    Entry(actor, f"workflow.{verb}", told, workflow.pk).record()
