@@ -72,7 +72,7 @@ def test_what_is_outside_the_limits_leaves_no_trace_in_a_search(filed):
 
     limited = calling.read(in_run(filed, (None, ("policies/leave.md",))), "search", question)
 
-    assert [(hit["external_id"], hit["score"]) for hit in limited["hits"]] == [("policies/leave.md", 0.5)]
+    assert [(hit["external_id"], hit["score"]) for hit in limited["hits"]] == [("policies/leave.md", 1)]
     assert limited["warnings"] == ["Nothing that was searched holds ZX-4471 exactly."]
     assert "wiki" in str(calling.read(filed.actor("analyst"), "search", question)["warnings"])
 
@@ -92,6 +92,8 @@ def test_reading_and_listing_stay_within_the_limits(filed, who):
     with pytest.raises(NotFound):
         calling.read(run, "provenance_export", {"version_id": str(version(filed, "pay.md"))})
     if who == "steward":
+        with pytest.raises(NotFound):
+            calling.read(run, "source_impact", {"version_id": str(version(filed, "pay.md"))})
         with pytest.raises(Denied, match="whole workspace"):
             calling.read(run, "lineage_events", {})
         assert [one["name"] for one in calling.read(run, "connector_list", {})["connectors"]] == ["docs"]
