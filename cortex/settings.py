@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from datetime import timedelta
 from ipaddress import ip_network
 from pathlib import Path
@@ -49,6 +50,18 @@ CORTEX_STAMP_KEY = bytes.fromhex(_home.key("stamps"))
 CORTEX_STAFF_FOLDERS = [Path(folder).resolve() for folder in _list("CORTEX_STAFF_FOLDERS")]
 CORTEX_STAFF_NETWORKS = [ip_network(network) for network in _list("CORTEX_STAFF_NETWORKS")]
 CORTEX_CHAT_HOSTS = [host.lower() for host in _list("CORTEX_CHAT_HOSTS")]
+
+_neo4j = urlsplit(os.environ.get("CORTEX_NEO4J_URL", "").strip())
+CORTEX_NEO4J_URL = _neo4j._replace(netloc=_neo4j.netloc.rpartition("@")[2]).geturl()
+if not re.fullmatch(r"|(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\w:]+])(:\d+)?(/[\w.-]*)?", CORTEX_NEO4J_URL):
+    raise ImproperlyConfigured("CORTEX_NEO4J_URL must look like neo4j://HOST:7687, or neo4j+s://HOST/DATABASE.")
+CORTEX_NEO4J_USER = os.environ.get("CORTEX_NEO4J_USER") or unquote(_neo4j.username or "neo4j")
+CORTEX_NEO4J_PASSWORD = os.environ.get("CORTEX_NEO4J_PASSWORD") or unquote(_neo4j.password or "")
+CORTEX_NEO4J_CEILING = (os.environ.get("CORTEX_NEO4J_CEILING") or "internal").strip().lower()
+if CORTEX_NEO4J_CEILING not in ("public", "internal", "confidential", "restricted"):
+    raise ImproperlyConfigured("CORTEX_NEO4J_CEILING must be public, internal, confidential or restricted.")
+CORTEX_NEO4J_GROUPS = _list("CORTEX_NEO4J_GROUPS")
+CORTEX_NEO4J_WORKSPACES = _list("CORTEX_NEO4J_WORKSPACES")
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

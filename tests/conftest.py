@@ -18,6 +18,7 @@ GROUPS = {
     "tests/e2e/test_lifecycle.py": "bare instance",
     "tests/e2e/": "demo instance",
     "tests/web/": "demo workspace",
+    "tests/graph/projection/": "neo4j",
     "tests/adapters/warehouses/": "warehouses",
     "tests/metrics/planning/": "warehouses",
     "tests/metrics/test_validation.py": "warehouses",

@@ -1,4 +1,5 @@
 from apps.graph import following
+from apps.graph.projection import hooks as projection_hooks  # noqa: F401
 from apps.ledger.recording import PHRASES
 from apps.sources import publishing
 

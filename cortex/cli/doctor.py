@@ -97,6 +97,7 @@ def _check_database() -> Iterator[Finding]:
         yield Finding("warning", "The database is not migrated to this version. `cortex up` does that as it starts.")
     else:
         yield from _check_workspaces()
+        yield from _check_neo4j()
 
 
 def _check_workspaces() -> Iterator[Finding]:
@@ -113,6 +114,27 @@ def _check_workspaces() -> Iterator[Finding]:
     for workspace in [frame.workspace()] if frame.chosen("workspace") else Workspace.objects.order_by("name"):
         found = [Finding("warning", f"{workspace}: {concern.text}") for concern in concerns.find(workspace.pk)]
         yield from found or [Finding("ok", f"{workspace}: nothing needs attention.")]
+
+
+def _check_neo4j() -> Iterator[Finding]:
+    from django.conf import settings
+
+    from apps.core.models import Workspace
+    from apps.graph.projection import status, target
+
+    if settings.CORTEX_NEO4J_URL:
+        try:
+            with target.connected() as session:
+                target.probe(session)
+            yield Finding("ok", "Neo4j answers.")
+        except target.Trouble as trouble:
+            yield Finding("warning", str(trouble))
+        known = Workspace.objects.values_list("name", flat=True)
+        for name in sorted(set(settings.CORTEX_NEO4J_WORKSPACES).difference(known)):
+            yield Finding("warning", f"CORTEX_NEO4J_WORKSPACES names {name}, but there is no such workspace.")
+    for projection in status.with_lag().select_related("workspace"):
+        if not status.needs_attention(lag := status.lag_of(projection)):  # otherwise it is among the concerns
+            yield Finding("ok", f"{projection.workspace}: {lag.summary}")
 
 
 COMMANDS = [doctor]

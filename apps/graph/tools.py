@@ -1,0 +1,1 @@
+from apps.graph.projection import tools as projection_tools  # noqa: F401

@@ -1,0 +1,3 @@
+from apps.graph.projection import views as projection
+
+urlpatterns = [*projection.urlpatterns]

@@ -1,0 +1,5 @@
+NAMES_NO_RECORD = {"graph_projection"}
+
+
+def arguments(demo):
+    return {"graph_projection": {}}
