@@ -18,7 +18,7 @@ admin.site.unregister(Group)
 resources = SimpleRouter()
 for api in modules_named("api"):
     for prefix, viewset in api.RESOURCES.items():
-        resources.register(prefix, viewset)
+        resources.register(prefix, viewset, getattr(viewset, "basename", None))
 
 routes, _, tool_namespace = tool_api.api.urls
 tool_patterns = [route for route in routes if isinstance(route, URLPattern) and route.name != "api-root"]

@@ -11,6 +11,9 @@ from apps.graph import vocabulary
 from apps.graph.models import Method
 
 LONGEST_VALUE = 500
+PROPOSED = {Method.MODEL, Method.USER}
+"""Claims of these methods are checked against the text, and may have to wait."""
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _PREDICATE = re.compile(vocabulary.PREDICATE)
 
 
@@ -86,17 +89,22 @@ class Claim:
             return "Confidence is from 0 to 1."
         if not 0 <= self.start <= self.end <= len(text):
             return "The evidence is not in the source."
-        return self._unfounded(text) if self.method == Method.MODEL else None
+        return self._unfounded(text) if self.method in PROPOSED else None
 
     def _unfounded(self, text: str) -> str | None:
-        """A model is believed only as far as the text bears it out."""
+        """The source's readers will be shown these names and this value, so they must be the source's own."""
         evidence = vocabulary.fold(text[self.start : self.end])
         if not evidence:
             return "The evidence is not in the source."
         said = [[value for _, value in thing.namings] for thing in self.things]
-        said += [[self.object]] if self.predicate in vocabulary.NAMING and isinstance(self.object, str) else []
+        said += [[self.object]] if isinstance(self.object, str) and _is_text(self.object) else []
         if not any(vocabulary.fold(value) in evidence for values in said for value in values):
             return "The evidence names neither the subject nor the object."
         whole = vocabulary.fold(text)
         absent = next((value for values in said for value in values if vocabulary.fold(value) not in whole), None)
         return absent and f"The source does not contain “{absent}”."
+
+
+def _is_text(value: str) -> bool:
+    """A source may spell a date in any way."""
+    return bool(value) and not _DAY.fullmatch(value)

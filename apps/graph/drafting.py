@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 
 from apps.core.text import storable
 from apps.graph import vocabulary
-from apps.graph.claims import Claim, Thing
+from apps.graph.claims import PROPOSED, Claim, Thing
 from apps.graph.models import Method, Status
 from apps.sources.models import SourceVersion
 
@@ -73,7 +73,7 @@ def drafts(version: SourceVersion, claims: Iterable[Claim]) -> list[Draft]:
         if found.setdefault((head.saying, level, None), head) is not head and _waits(claim):
             continue
         # The names of a candidate wait with it, or it would bring its entities into being.
-        part_of = head.id if claim.method == Method.MODEL else None
+        part_of = head.id if claim.method in PROPOSED else None
         for thing, predicate, value in statements:
             if part_of or (thing, level, claim.via) not in named:
                 name = _draft(version, claim, level, thing, predicate, value)
@@ -119,11 +119,13 @@ def _statements(claim: Claim) -> Iterator[tuple[Thing, str, Thing | str]]:
 
 def _waits(claim: Claim) -> bool:
     is_high_value = vocabulary.predicate(claim.predicate).is_high_value
-    return claim.method == Method.MODEL and (is_high_value or claim.confidence < SURE_ENOUGH)
+    return claim.method in PROPOSED and (is_high_value or claim.confidence < SURE_ENOUGH)
 
 
 def _draft(version: SourceVersion, claim: Claim, level: int, subject: Thing, predicate: str, of: Thing | str) -> Draft:
     value = "" if isinstance(of, Thing) else storable(" ".join(of.split()))
+    # A model's word does not rename an entity that a source names outright.
+    is_models_name = claim.method == Method.MODEL and predicate in vocabulary.NAMING
     return Draft(
         id=uuid4(),
         source_id=version.source_id,
@@ -137,7 +139,7 @@ def _draft(version: SourceVersion, claim: Claim, level: int, subject: Thing, pre
         fact=vocabulary.digest(predicate, vocabulary.fold(value)),
         valid_from=claim.valid_from,
         valid_until=claim.valid_until,
-        confidence=claim.confidence,
+        confidence=min(claim.confidence, SURE_ENOUGH) if is_models_name else claim.confidence,
         method=str(claim.method),
         sensitivity=int(level),
         via_id=claim.via,

@@ -1,7 +1,9 @@
 from apps.graph import following
+from apps.graph.models import assertion
 from apps.graph.projection import hooks as projection_hooks  # noqa: F401
+from apps.graph.retrieval import screening
 from apps.ledger.recording import PHRASES
-from apps.sources import publishing
+from apps.sources import publishing, reliance, retention
 
 PHRASES |= {
     "graph.asserted": "asserted a fact",
@@ -14,3 +16,6 @@ PHRASES |= {
 }
 
 publishing.subscribers.append(following)
+retention.on_purged.append(following.erase)
+reliance.register(following.FACTS)
+assertion.further_limits.append(screening.limits)

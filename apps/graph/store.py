@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -9,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.core import sql
-from apps.core.actor import Actor
+from apps.core.actor import MANAGERS, Actor
 from apps.core.errors import Conflict, Invalid
 from apps.graph import drafting, vocabulary
 from apps.graph.claims import Claim
@@ -59,7 +60,7 @@ def record(
 
     What the extractor found in the source before is retired, and people's decisions are carried over to what is said
     again. Doing it twice changes nothing. A version that is no longer its source's current one is passed over.
-    Claims of `Method.MODEL` are checked against the text, and wait if they are unsure or of high value.
+    A model's claims are checked against the text, and wait if they are unsure or of high value.
     """
     take_turn(workspace_id)
     present = Source.objects.filter(workspace=workspace_id, pk__in=[one.source_id for one in said], removed_at=None)
@@ -79,7 +80,8 @@ def record(
 def add(actor: Actor, version: SourceVersion, claim: Claim) -> Assertion:
     """One claim of a person (`Method.USER`) or an agent (`Method.MODEL`), on a version that the actor may read.
 
-    Raises `Invalid` if the version does not bear it out. Saying it again returns the same assertion.
+    Raises `Invalid` if the version does not bear it out. Saying it again returns the same assertion. One that is
+    unsure or of high value waits, unless a person who could confirm it makes it.
     """
     take_turn(actor.workspace_id)
     if not Source.objects.filter(current=version, pk=version.source_id, profile__isnull=False).exists():
@@ -91,7 +93,14 @@ def add(actor: Actor, version: SourceVersion, claim: Claim) -> Assertion:
     stored = {draft.wording: draft.id for draft in _drafts_of(theirs.filter(extractor="", retired_at=None))}
     if all(draft.wording in stored for draft in made):
         return Assertion.objects.get(pk=stored[made[0].wording])
-    if claim.method == Method.MODEL:
+    if claim.method == Method.USER and actor.has_role(MANAGERS):
+        decision: dict[str, Any] = {
+            "status": Status.CONFIRMED.value,
+            "decided_by": actor.principal.id,
+            "decided_at": timezone.now(),
+        }
+        made = [draft._replace(**decision) for draft in made]
+    else:
         made = _as_decided(made, theirs)
     _insert(actor.workspace_id, made, "", None)
     _tell(Change(actor.workspace_id, [draft.id for draft in made]))

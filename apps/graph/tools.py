@@ -1,1 +1,2 @@
 from apps.graph.projection import tools as projection_tools  # noqa: F401
+from apps.graph.retrieval import tools as retrieval_tools  # noqa: F401

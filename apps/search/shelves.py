@@ -23,7 +23,7 @@ K1, B = 1.2, 0.75
 VIEWS_KEPT = 16
 UNSEARCHED = 0
 
-_PRESENT = """
+SAMPLED = """
     WITH RECURSIVE given AS (SELECT %s::uuid AS workspace, pg_current_snapshot() AS now),
     sample AS (
         (SELECT profile, id, connector_id FROM sources_source
@@ -33,8 +33,10 @@ _PRESENT = """
             SELECT profile, id, connector_id FROM sources_source
             WHERE workspace_id = (SELECT workspace FROM given) AND profile > sample.profile ORDER BY profile LIMIT 1
         ) next
-    ),
-    admitted AS (SELECT sample.* FROM sample, LATERAL ({admits_sample} OFFSET 0) admits)
+    )
+"""
+_PRESENT = """
+    {sampled}, admitted AS (SELECT sample.* FROM sample, LATERAL ({admits_sample} OFFSET 0) admits)
     SELECT now::text,
         ARRAY(SELECT profile FROM admitted),
         ARRAY(SELECT id FROM admitted),
@@ -106,8 +108,8 @@ def open_for(scope: Scope) -> Opened:
     while True:
         snapshot, shelf = _known.get(key, (None, None))
         admits_sample, parameters = scope.admits_sample
-        statement = _PRESENT.format(admits_sample=admits_sample, written=_SINCE if snapshot else _ALL)
-        since = _unseen_by(snapshot) if snapshot else []
+        statement = _PRESENT.format(sampled=SAMPLED, admits_sample=admits_sample, written=_SINCE if snapshot else _ALL)
+        since = unseen_by(snapshot) if snapshot else []
         [(now, profiles, samples, connector_ids, segment_ids, written)] = sql.query(
             statement, [scope.workspace_id, *parameters, *since], binary=True
         )
@@ -128,7 +130,7 @@ def _of_listed(shelf: Shelf, listing: str, parameters: tuple[Any, ...]) -> Opene
     return Opened(shelf, shelf.view(tuple(profiles), b"".join(listed)), samples, set(connector_ids))
 
 
-def _unseen_by(snapshot: str) -> list[Any]:
+def unseen_by(snapshot: str) -> list[Any]:
     """The first transaction that had not begun, and those that had not ended."""
     _, first_unbegun, unended = snapshot.split(":")
     return [Int8(int(first_unbegun)), f"{{{unended}}}"]

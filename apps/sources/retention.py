@@ -1,6 +1,7 @@
 """Erases the text of versions that were replaced or removed longer ago than their source's retention."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from uuid import UUID
 
 from django.db import transaction
@@ -14,6 +15,9 @@ from apps.ledger.recording import Entry
 from apps.sources.models import Source, SourceVersion
 
 BATCH = 500
+
+on_purged: list[Callable[[UUID, dict[UUID, UUID]], None]] = []
+"""Told in the same transaction of a workspace's erased versions, each with its source."""
 
 
 def purge() -> None:
@@ -32,6 +36,8 @@ def _purge_some() -> int:
         by_connector[workspace_id, connector_id, name][pk] = source_id
     for (workspace_id, connector_id, name), sources in by_connector.items():
         SourceVersion.objects.filter(pk__in=sources).update(text="", places=[], purged_at=timezone.now())
+        for follow in on_purged:
+            follow(workspace_id, sources)
         told = {"name": name, "count": len(sources), "sources": sorted(set(sources.values()))}
         actor = Actor.system(workspace_id)
         Entry(actor, "sources.purged", told, connector_id, connector_id, source_versions=list(sources)).record()

@@ -42,5 +42,5 @@ class Correction(Scoped):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        """One is shown only to those for whom both its entities exist, which `apps.graph.sight` says."""
+        """One is shown only to those for whom both its entities exist, which `retrieval.sight` says."""
         return NOTHING

@@ -31,5 +31,5 @@ class Entity(Scoped):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        """Which entities exist for a reader is for `apps.graph.sight` to say."""
+        """Which entities exist for a reader is for `retrieval.sight` to say."""
         return NOTHING

@@ -1,0 +1,3 @@
+from apps.graph.retrieval import api as retrieval
+
+RESOURCES = {**retrieval.RESOURCES}

@@ -1,0 +1,65 @@
+"""Which assertions would show a reader a value that is masked for them. For that reader they do not exist."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from uuid import UUID
+
+from django.db.models import Count, Q
+
+from apps.connectors.models import Connector
+from apps.core.actor import Actor
+from apps.graph import vocabulary
+from apps.graph.models import Assertion, Entity
+from apps.ledger.redaction import Mask
+from apps.sources import masking
+from apps.sources.models import SourceVersion
+from apps.sources.texts import MaskedText
+
+Masks = frozenset[tuple[UUID, frozenset[str]]]
+"""Connectors, each with the fields that are masked on it."""
+
+
+def masks_of(actor: Actor, connector_ids: Iterable[UUID]) -> Masks:
+    return frozenset((pk, fields) for pk in connector_ids if (fields := masking.fields_for(actor, pk)))
+
+
+def hidden(masks: Masks) -> set[UUID]:
+    found: set[UUID] = set()
+    for connector_id, fields in masks:
+        for source, version in [("source", "version"), ("via", "via__current")]:
+            theirs = Assertion.objects.filter(Q((f"{source}__connector", connector_id)), erased_at=None)
+            for version_id, count in theirs.values_list(version).annotate(Count("pk")):
+                found |= _screened(version_id, version, count, fields)
+    return found
+
+
+def limits(actor: Actor) -> Q:
+    """What `Sight` keeps from a reader of an assertion's source, for those who ask the table itself."""
+    connector_ids = Connector.objects.filter(workspace=actor.workspace_id).values_list("pk", flat=True)
+    above = Entity.objects.filter(workspace=actor.workspace_id, sensitivity__gt=actor.clearance).values("number")
+    cleared = ~Q(subject__in=above) & (Q(object=None) | ~Q(object__in=above))
+    return cleared & ~Q(pk__in=hidden(masks_of(actor, connector_ids)))
+
+
+@lru_cache(maxsize=200_000)
+def _screened(version_id: UUID, path: str, count: int, fields: frozenset[str]) -> frozenset[UUID]:
+    """`count` is only for the cache: assertions are added, and never changed."""
+    stored, source_id = SourceVersion.objects.values_list("text", "source").get(pk=version_id)
+    shown = masking.hide(fields, stored)
+    text, folded_stored, folded_shown = MaskedText(stored, shown), vocabulary.fold(stored), vocabulary.fold(shown)
+    is_own = path == "version"
+
+    def tells(row: Assertion) -> bool:
+        labelled, value = {row.predicate: row.value or "an entity"}, vocabulary.fold(row.value)
+        if row.predicate not in vocabulary.NAMING and Mask(fields).fields(labelled) != labelled:
+            return True
+        if shown == stored:
+            return False
+        in_evidence = is_own and text.part(row.start, row.end) != stored[row.start : row.end]
+        return in_evidence or (value in folded_stored and value not in folded_shown)
+
+    rows = list(Assertion.objects.filter(Q(source=source_id, version=version_id) if is_own else Q(via=source_id)))
+    telling = {row for row in rows if tells(row)}
+    # An entity's id is a digest of its name or identifier, which could be guessed from it.
+    unnamed = {row.subject for row in telling if row.predicate in {vocabulary.NAME, vocabulary.IDENTIFIER}}
+    return frozenset(row.pk for row in rows if row in telling or row.subject in unnamed or row.object in unnamed)

@@ -1,0 +1,183 @@
+"""Expands from entities within budgets. It works on numbers alone, and counts only what the reader may know."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from apps.graph import vocabulary
+from apps.graph.retrieval.atlas import IDENTIFIER, NO_OBJECT, OTHER, Numbers, Rows
+from apps.graph.retrieval.results import Limit
+from apps.graph.retrieval.sight import Sight
+
+TURN = 10
+"""How many facts one entity adds before the next has its turn, so that a hub does not use up the budget."""
+_CHUNK = 128
+
+
+class Budget(NamedTuple):
+    nodes: int = 100
+    relationships: int = 200
+    sources: int = 200
+    evidence: int = 10
+    """For each fact."""
+
+
+class Key(NamedTuple):
+    """The same for all assertions of one fact."""
+
+    subject: int
+    fact: int
+    object: int
+
+
+class Said(NamedTuple):
+    """One assertion of a fact. The surest sorts first."""
+
+    doubt: float
+    rank: int
+    """Orders sources by nothing but their paths."""
+    since: int
+    until: int
+    tie: int
+    source: int
+    role: int
+    id: bytes
+
+
+class Edge(NamedTuple):
+    key: Key
+    said: list[Said]
+    total: int
+
+
+@dataclass
+class Walk:
+    budget: Budget
+    nodes: dict[int, None]
+    edges: dict[Key, Edge] = field(default_factory=dict)
+    sources: set[int] = field(default_factory=set)
+    cut_by: dict[Limit, None] = field(default_factory=dict)
+
+    def take(self, edge: Edge) -> bool:
+        """False if a budget has no room for it."""
+        if edge.key in self.edges:
+            return True
+        ends = {end: None for end in (edge.key.subject, edge.key.object) if end != NO_OBJECT and end not in self.nodes}
+        if len(self.nodes) + len(ends) > self.budget.nodes:
+            return self._cut("nodes")
+        if len(self.edges) >= self.budget.relationships:
+            return self._cut("relationships")
+        cited = list(islice(filter(self._cites, edge.said), self.budget.evidence))
+        if cited:
+            self.nodes |= ends
+            self.edges[edge.key] = Edge(edge.key, cited, edge.total)
+        return bool(cited)
+
+    def _cites(self, said: Said) -> bool:
+        if said.source not in self.sources and len(self.sources) >= self.budget.sources:
+            return self._cut("sources")
+        self.sources.add(said.source)
+        return True
+
+    def _cut(self, limit: Limit) -> bool:
+        self.cut_by[limit] = None
+        return False
+
+
+def expand(
+    sight: Sight, starts: list[int], depth: int, budget: Budget, on: date | None, predicates: Collection[str] = ()
+) -> Walk:
+    """The starts' own values, and the relations within `depth` steps of them, whichever way they point."""
+    walk = Walk(budget, dict.fromkeys(starts[: budget.nodes]))
+    if len(starts) > budget.nodes:
+        walk.cut_by["nodes"] = None
+    wanted = np.array([vocabulary.digest(name, "") for name in predicates], np.int64)
+    expanded = 0
+    for step in range(depth):
+        frontier, expanded = list(walk.nodes)[expanded:], len(walk.nodes)
+        with_values = not step and not predicates
+        turns = deque(
+            chain(values(sight, number, on) if with_values else (), relations(sight, number, on, wanted))
+            for number in frontier
+        )
+        while turns:
+            some = list(islice(edges := turns.popleft(), TURN))
+            if not all(map(walk.take, some)):
+                return walk
+            if len(some) == TURN:
+                turns.append(edges)
+    return walk
+
+
+def goes_further(sight: Sight, walk: Walk, on: date | None) -> bool:
+    """Whether another step would have found anything."""
+    taken = (edge.key in walk.edges for number in reversed(walk.nodes) for edge in relations(sight, number, on))
+    return not all(taken)
+
+
+def relations(sight: Sight, number: int, on: date | None, facts: Numbers | None = None) -> Iterator[Edge]:
+    """In the order of the other end's number, which puts people and teams before documents."""
+    rows, _ = sight.read(sight.atlas.links, [number], on)
+    kept = rows["subject"] != rows["object"]
+    if facts is not None and len(facts):
+        kept &= np.isin(rows["fact"], facts)
+    places = np.flatnonzero(kept)
+    yield from _edges(sight, rows, places, (rows["subject"] ^ rows["object"] ^ number)[places])
+
+
+def values(sight: Sight, number: int, on: date | None) -> Iterator[Edge]:
+    rows, _ = sight.read(sight.atlas.values, [number], on)
+    yield from edges_of(sight, rows[(rows["role"] == OTHER) | (rows["role"] > IDENTIFIER)])
+
+
+def edges_of(sight: Sight, rows: Rows) -> Iterator[Edge]:
+    return _edges(sight, rows, np.arange(len(rows)), rows["fact"])
+
+
+def rivals(sight: Sight, edges: Iterable[Edge], on: date | None) -> list[list[Edge]]:
+    """Each list holds facts of one subject and one single-valued predicate, with windows that overlap."""
+    asked = {(edge.key.subject, edge.said[0].role) for edge in edges if edge.said[0].role > IDENTIFIER}
+    if not asked:
+        return []
+    rows, _ = sight.read(sight.atlas.singles, {subject for subject, _ in asked}, on)
+    groups: dict[tuple[int, int], list[Edge]] = {about: [] for about in sorted(asked)}
+    for edge in edges_of(sight, rows):
+        groups.get((edge.key.subject, edge.said[0].role), []).append(edge)
+    return [clashing for group in groups.values() if len(group) > 1 and (clashing := _clashing(group))]
+
+
+def _clashing(edges: list[Edge]) -> list[Edge]:
+    windows = sorted({(said.since, said.until, edge.key) for edge in edges for said in edge.said})
+    clashing: set[Key] = set()
+    reach, holder = 0, edges[0].key
+    for since, until, key in windows:
+        if since < reach and key != holder:
+            clashing |= {key, holder}
+        if until > reach:
+            reach, holder = until, key
+    return [edge for edge in edges if edge.key in clashing]
+
+
+def _edges(sight: Sight, rows: Rows, places: Numbers, order_by: Numbers) -> Iterator[Edge]:
+    """Rows become Python objects a few at a time, since a budget seldom has room for all of a hub's."""
+    order = order_by.argsort()
+    places, order_by, start = places[order], order_by[order], 0
+    while start < len(places):
+        end = int(order_by.searchsorted(order_by[min(start + _CHUNK, len(places)) - 1], "right"))
+        some = rows.take(places[start:end])
+        ranks = sight.atlas.sources["rank"][some["source"]].tolist()
+        found = sorted(
+            (place, (subject, fact, of), Said(1 - confidence, rank, since, until, tie, source, role, pk))
+            for (pk, subject, of, fact, source, _, since, until, confidence, tie, role, _, _), rank, place in zip(
+                some.tolist(), ranks, order_by[start:end].tolist(), strict=True
+            )
+        )
+        for key, group in groupby(found, lambda one: one[1]):
+            said = [one[-1] for one in group]
+            yield Edge(Key(*key), said, len(said))
+        start = end
