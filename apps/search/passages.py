@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from semantic_text_splitter import MarkdownSplitter
 
+from apps.adapters.formats import properties
 from apps.sources.models import SourceVersion
 
 SHORTEST, USUAL, LONGEST = 300, 600, 1200
@@ -17,7 +18,10 @@ _splitter = MarkdownSplitter((USUAL, LONGEST))
 def of(version: SourceVersion) -> Iterator[tuple[int, str]]:
     """Each with its offset. A page or heading starts a new one, so an edit moves no passage of another section."""
     text, begins = version.text, 0
-    for start, _ in version.places:
+    for start, label in version.places:
+        if label == properties.PLACE and start == version.places[-1][0]:
+            text = text[:start]
+            break
         if start - begins >= SHORTEST:
             yield from _of_section(text, begins, start)
             begins = start

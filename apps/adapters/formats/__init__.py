@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from apps.connectors.kinds import Document
 
 LARGEST_FILE = 50 * 1024 * 1024
-REVISION = 2
+REVISION = 3
 """Raise it when a reader's results change, and every file is read again."""
 
 

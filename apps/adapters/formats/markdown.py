@@ -1,13 +1,14 @@
-"""Markdown as it is written, less its front matter, comments, scripts and Liquid tags."""
+"""Markdown as it is written, less its comments, scripts and Liquid tags, and the settings in its front matter."""
 
 import re
 
 import yaml
 
+from apps.adapters.formats import properties
 from apps.adapters.formats.decoding import decode
 from apps.adapters.formats.draft import Draft, one_line
 
-_FRONT_MATTER = re.compile(r"---[ \t]*+\n(.{0,20000}?)\n---[ \t]*+\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"---[ \t]*+\n(.{0,20000}?)\n---[ \t]*+(?:\n|\Z)", re.DOTALL)
 
 # What is opened and never closed is matched to the end, so that no pattern scans the rest of the text twice.
 _FENCED = r"\n[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+\n)|~{3,}+)(?s:.*?)(?:\n[ \t]*+(?P=fence)[`~]*+|\Z)"
@@ -29,33 +30,39 @@ _LINK = re.compile(r"\[([^\[\]]*+)\]\([^()]*+\)")
 
 def read(content: bytes, encoding: str) -> Draft:
     draft = Draft()
-    title, text = _split_front_matter(decode(content, encoding).strip())
+    stated, text = _split_front_matter(decode(content, encoding).strip())
     if any(opening in text for opening in ("<!--", "{%", "<script", "<style")):
         text = _UNSEEN.sub(_what_is_seen, f"\n{text}")
     draft.add(text)
-    draft.stated_title = one_line(title)
+    draft.stated_title = one_line(" ".join(stated.get("title", ())))
     _mark_headings(draft)
     if not draft.places:
         draft.offer_opening_line()
+    if stated:
+        properties.append(draft, stated)
     return draft
 
 
-def _split_front_matter(text: str) -> tuple[str, str]:
+def _split_front_matter(text: str) -> tuple[dict[str, list[str]], str]:
+    """Each key with its value, or the plain items of its list."""
     if not (block := _FRONT_MATTER.match(text)):
-        return "", text
+        return {}, text
     # Events, not values: building deeply nested values overflows the parser's stack.
-    depth, top = 0, list[str]()
     try:
         events = list(yaml.parse(block[1], yaml.CBaseLoader))
     except yaml.YAMLError:
-        return "", text
+        return {}, text
     if not any(isinstance(event, yaml.MappingStartEvent) for event in events[2:3]):
-        return "", text  # a rule across the page
+        return {}, text  # a rule across the page
+    depth, is_list, top = 0, False, list[list[str]]()
     for event in events:
         if depth == 1 and isinstance(event, yaml.NodeEvent):
-            top.append(getattr(event, "value", ""))
+            is_list = isinstance(event, yaml.SequenceStartEvent)
+            top.append([])
+        if isinstance(event, yaml.ScalarEvent) and depth == 1 + is_list:
+            top[-1].append(event.value)
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-    return dict(zip(top[::2], top[1::2], strict=False)).get("title", ""), text[block.end() :]
+    return dict(zip(map("".join, top[::2]), top[1::2], strict=False)), text[block.end() :]
 
 
 def _what_is_seen(found: re.Match[str]) -> str:
