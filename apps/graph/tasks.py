@@ -1,1 +1,2 @@
+from apps.graph.extraction import tasks as extraction_tasks  # noqa: F401
 from apps.graph.projection import tasks as projection_tasks  # noqa: F401

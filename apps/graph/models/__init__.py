@@ -1,3 +1,4 @@
+from apps.graph.extraction import models as extraction_models  # noqa: F401
 from apps.graph.models.assertion import Assertion, Method, Retirement, Status
 from apps.graph.models.correction import Correction
 from apps.graph.models.entity import Entity

@@ -1,0 +1,1 @@
+from apps.graph.extraction import admin as extraction_admin  # noqa: F401

@@ -1,0 +1,1 @@
+"""Turns sources into facts, without a model."""

@@ -1,0 +1,175 @@
+from datetime import date
+from itertools import chain
+from uuid import uuid4
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.adapters import formats
+from apps.graph.extraction.patterns import fields, links, mentions, sentences, tables
+from apps.graph.extraction.patterns.findings import Named, Page
+from apps.graph.extraction.patterns.matching import WINDOW, Matcher
+
+EXTRACTORS = (fields, tables, sentences, mentions, links)
+
+
+def page(content, path="page.md"):
+    document = formats.extract(path, content.encode())
+    return Page(Named("document", document.title, path), path, document.text, document.places, path.endswith(".eml"))
+
+
+def spelt(end):
+    return f"{end.type}:{end.name}" if isinstance(end, Named) else end
+
+
+def facts(content, path="page.md", but=("describes", "has_section")):
+    read = page(content, path)
+    found = chain.from_iterable(extractor.findings(read) for extractor in EXTRACTORS)
+    return {f"{spelt(one.subject)} {one.predicate} {spelt(one.object)}" for one in found if one.predicate not in but}
+
+
+BILLING = {
+    "system:Billing owned_by team:Payments",
+    "system:Billing depends_on system:Ledger",
+    "customer:Acme, Inc depends_on system:Billing",
+    "customer:Globex depends_on system:Billing",
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        (
+            "a.md",
+            "---\ntitle: Billing\nowner: Payments\ndepends_on: [Ledger]\ncustomers:\n- Acme, Inc\n- Globex\n---\nx",
+        ),
+        (
+            "a.md",
+            "# Billing\n\n- **Owner:** the Payments team\n- **Depends on**: Ledger\n\nCustomers: Acme, Inc and Globex",
+        ),
+        ("a.md", "# Notes\n## Billing\nOwned by: Payments\nDependencies: `Ledger`\nUsed by:\n- Acme, Inc\n- Globex"),
+        ("a.txt", "System: Billing\nOwner(s): Payments (weekdays)\nDepends on: Ledger.\nClients: Acme, Inc; Globex"),
+        ("a.csv", 'Our systems\n\nService;Owner;Depends on;Customers\nBilling;Payments;Ledger;"Acme, Inc, Globex"'),
+        (
+            "a.html",
+            "<table><tr><th>Name<th>Owner<th>Runs on<th>Used by"
+            "<tr><td>Billing<td>Payments<td>Ledger<td>Acme, Inc; Globex",
+        ),
+    ],
+)
+def test_owners_and_dependents_are_the_same_however_they_are_written(path, content):
+    assert facts(content, path, but=("describes", "has_section", "mentions")) == BILLING
+
+
+def test_a_field_is_about_its_own_section():
+    content = (
+        "# Estate\n## Billing service\nOwner: Ada Byrne\n## Search service\nOwner: TBD\n## Parking\nOwner: Facilities"
+    )
+    assert facts(content) == {
+        "system:Billing service owned_by person:Ada Byrne",
+        "document:Estate: Parking owned_by team:Facilities",
+    }
+
+
+def test_a_ticket_has_its_assignee_and_a_message_its_sender():
+    assert "ticket:OPS-7 assigned_to person:Ada Byrne" in facts("# OPS-7: Slow\nAssignee: Ada Byrne\nStatus: Open")
+    assert facts("From: Ada Byrne <ada@x.example>\nSubject: Hello\n\nHi", "a.eml") >= {
+        "document:Hello authored_by person:Ada Byrne",
+        "person:Ada Byrne identifier ada@x.example",
+    }
+
+
+def test_a_window_ends_on_the_day_after_its_last():
+    read = page("| System | Owner | Since | Until |\n|-|-|-|-|\n| Billing | Payments | 3 Feb 2025 | 2025-06-30 |")
+    [owned] = [one for one in tables.findings(read) if one.predicate == "owned_by"]
+    assert (owned.valid_from, owned.valid_until) == (date(2025, 2, 3), date(2025, 7, 1))
+    assert read.text[owned.start : owned.end].startswith("| Billing | Payments")
+
+
+def test_only_a_whole_plain_sentence_states_a_relation():
+    assert facts("Billing depends on Ledger and Vault.") == {
+        "system:Billing depends_on system:Ledger",
+        "system:Billing depends_on system:Vault",
+    }
+    unsure = "We ask if Billing depends on Ledger. It depends on Ledger. Billing is owned by Payments until May."
+    assert facts(f"{unsure}\n\n```\nOwner: Payments\n```") == set()
+
+
+def test_mentions():
+    content = """# T
+    See OPS-214 and ticket AB-1. Mail Ada.Byrne@x.example or help@x.example by May 3, 2026, not 01/02/2026 or
+    2026-02-30. Edit `deploy/app.yaml`, then SELECT 1 FROM sales.orders. [Trello](https://trello.com/) and
+    https://x.example/a/b.html. The Office of General Counsel (OGC) agrees."""
+    assert {fact.removeprefix("document:T ") for fact in facts(content)} == {
+        *("mentions ticket:OPS-214", "mentions ticket:AB-1", "mentions_date 2026-05-03"),
+        *("mentions person:ada.byrne@x.example", "mentions team:help@x.example", "mentions document:deploy/app.yaml"),
+        *("mentions system:sales.orders", "mentions system:Trello", "links_to document:x.example/a/b.html"),
+        *("document:x.example/a/b.html identifier x.example/a/b.html", "mentions team:Office of General Counsel"),
+        "team:Office of General Counsel alias OGC",
+    }
+
+
+def test_standards_forms_and_diseases_are_not_tickets():
+    assert (
+        facts("UTF-8, SHA-256, COVID-19, SF-182, form ABC-123, ISO-8601, GS-15, CVE-2024-1234, issue UTF-16.") == set()
+    )
+
+
+def test_headings_give_the_outline():
+    found = facts("# T\n## Scope\n### Detail\n## Step 2\n## **Limits**", but=())
+    assert found == {"document:T has_section Scope", "document:T has_section Limits"}
+
+
+def matched(text, *dictionaries):
+    matcher = Matcher(
+        (spelling, Named(*entity.split(":"), learnt_from=source))
+        for source, dictionary in ((uuid4(), one) for one in dictionaries)
+        for spelling, entity in dictionary.items()
+    )
+    return [one.object.name for one in matcher.findings(Page(Named("document", "T"), "t", text), 100)]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("ACME\nbilling's bill", ["Acme Billing"]),
+        ("Acme Billings", ["Acme"]),
+        ("Acmes, acme, x@Acme.com, non-Acme, it", []),
+        ("İİ IT and ACME.", ["IT", "Acme"]),
+        ("x " * (WINDOW // 2 - 2) + "Acme Billing", ["Acme Billing"]),
+    ],
+    ids=["longest", "whole words", "none", "case", "across windows"],
+)
+def test_dictionary_matches(text, names):
+    assert matched(text, {"Acme": "customer:Acme", "Acme Billing": "system:Acme Billing", "IT": "team:IT"}) == names
+
+
+def test_one_dictionary_does_not_hide_the_match_of_another():
+    assert matched("Acme Billing", {"Acme": "customer:Acme"}, {"Acme Billing": "system:Secret"}) == ["Secret", "Acme"]
+
+
+PIECES = [
+    "Owner: ",
+    "\n",
+    "| ",
+    "System ",
+    "[",
+    "](",
+    ")",
+    "# ",
+    "---\n",
+    "Ab ",
+    "a@b.cd",
+    "-12",
+    "2025-01-0",
+    "1",
+    ",",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, " depends on ", "the ", "team", "(AB)", ".", "http://a.bc", "`", ";"])))
+def test_any_text_gives_findings_within_it(pieces):
+    read = page("T\n" + "".join(pieces))
+    for one in chain(*(extractor.findings(read) for extractor in EXTRACTORS), links.inward(read)):
+        assert 0 <= one.start <= one.end <= len(read.text)
