@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 LONGEST_KEY = 255
 LARGEST_RECORDED = 64_000
 MOST_NAMED = 100
+RUN_KEYS = "cortex-step:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +127,8 @@ class Attempt:
         key = self.request.idempotency_key
         if key is not None and not (isinstance(key, str) and 0 < len(key) <= LONGEST_KEY and key.isprintable()):
             raise Invalid(f"An idempotency key is printable text of 1 to {LONGEST_KEY} characters.")
+        if key and key.startswith(RUN_KEYS) and not self.request.keeper:
+            raise Invalid(f"Idempotency keys that begin with {RUN_KEYS} are kept for the steps of runs.")
         if not isinstance(self.request.arguments, dict):
             raise Invalid("The arguments must be a JSON object.")
         keeper = self.request.keeper
@@ -173,7 +176,7 @@ class Attempt:
         origin = Origin(
             actor.principal.id,
             actor.acting_for.id if actor.acting_for else None,
-            self.errand.connector.pk if self.errand else tool.connector_id,
+            tool.connector_id,
             self.acted_as,
             evidence.sensitivity or self.sensitivity,
             evidence.source_versions,

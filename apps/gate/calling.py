@@ -67,7 +67,7 @@ async def acall(actor: Actor, request: Request, refusal: CortexError | None = No
     progress = _Progress()
     with tracing.span(request.traceparent):
         for _ in range(MOST_DECISIONS):
-            attempt = Attempt(await _policy_for(actor), actor, request, is_new=True)
+            attempt = Attempt(await policy_for(actor), actor, request, is_new=True)
             attempt.refusal = refusal or attempt.refusal
             try:
                 # A caller that hangs up must not cut a call off between its intent and its outcome. A run never does.
@@ -85,7 +85,7 @@ async def confirm(actor: Actor) -> Actor:
 
 async def offered_tools(actor: Actor) -> list[Tool]:
     """What a confirmed actor may call, or ask to."""
-    rules, now = await _policy_for(actor), timezone.now()
+    rules, now = await policy_for(actor), timezone.now()
     return [
         releasing.as_offered(tool, rules.sensitive_fields(actor, tool, now)) if isinstance(tool, BoundTool) else tool
         for _, tool in sorted(rules.tools.items())
@@ -93,7 +93,7 @@ async def offered_tools(actor: Actor) -> list[Tool]:
     ]
 
 
-async def _policy_for(actor: Actor) -> policy.Policy:
+async def policy_for(actor: Actor) -> policy.Policy:
     return policy.cached(actor) or await in_thread(policy.current, actor)
 
 

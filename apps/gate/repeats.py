@@ -46,7 +46,8 @@ def new_call(attempt: Attempt, status: Call.Status, **fields: Any) -> Call:
 def find_first(attempt: Attempt) -> Call | None:
     """By the idempotency key; without one, the same call if it is open or in doubt. Locks out twins until commit."""
     key, digest = attempt.request.idempotency_key, _request_hash(attempt)
-    sql.end_if_frozen()
+    if attempt.request.keeper:
+        sql.end_if_frozen()
     sql.lock_until_commit(f"{attempt.actor.principal.id}:{key or digest}")
     calls = Call.objects.filter(principal=attempt.actor.principal.id).select_related("approval")
     if key is None:

@@ -2,7 +2,7 @@ import apps.workflows.definitions.hooks  # noqa: F401
 from apps.gate.models import run_followers
 from apps.identity import actors
 from apps.ledger.recording import PHRASES
-from apps.workflows.engine import envelopes, steering
+from apps.workflows.engine import branching, envelopes, nesting, plain_nodes, steering  # noqa: F401 - they have runners
 
 PHRASES |= {
     "run.created": "started a run of {name}",

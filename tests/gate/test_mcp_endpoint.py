@@ -22,6 +22,7 @@ def test_the_official_client_lists_and_calls_an_sdk_servers_tools(acme, desk, mo
         "call_get",
         "metric_catalog",
         "metric_query",
+        "workflow_start",
         "desk_lookup",
         "desk_refund",
     }

@@ -1,51 +1,70 @@
 """The rights that a run has now: its starter's, within its own workflow's limits and those of the runs around it."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from uuid import UUID
 
 from apps.core.actor import Actor, Envelope, RunMode, Surface
 from apps.core.concurrency import in_thread
 from apps.core.errors import Denied
 from apps.identity import actors
+from apps.workflows.format.definition import Definition
 from apps.workflows.models import Override, Run, WorkflowVersion
 
 MOST_REMEMBERED = 10_000
 
-_remembered: dict[tuple[object, ...], Actor] = {}
+
+class Rights(NamedTuple):
+    actor: Actor
+    definitions: list[Definition]
+    """Of the runs around it, outermost first, and then its own."""
+
+
+_remembered: dict[tuple[object, ...], Rights] = {}
+_loading: dict[tuple[object, ...], "asyncio.Future[Rights]"] = {}
 
 
 def find(run_id: UUID) -> Envelope:
     run = Run.objects.only("status", "mode", "version", "enclosing").get(pk=run_id)
     if run.status not in Run.OPEN:
         raise Denied(f"Its run is over: {run.status}.")
-    return _envelope(run)
+    return _envelope(run, _definitions(run))
 
 
-async def recall(run: Run) -> Actor:
-    """The rights may be out of date, which the statement that commits a step finds out."""
+async def recall(run: Run, *, afresh: bool) -> Rights:
+    """They may be out of date, which the statement that commits a step finds out."""
     key = (run.principal_id, run.token_id, run.mode, run.version_id, *run.enclosing)
-    actor = _remembered.get(key)
-    if actor is None or actor.envelope is None or not actors.seems_current(actor):
+    rights = _remembered.get(key)
+    if afresh or rights is None or not actors.seems_current(rights.actor):
         if len(_remembered) >= MOST_REMEMBERED:
             _remembered.clear()
-        actor = _remembered[key] = await in_thread(load, run)
-    assert actor.envelope
-    return replace(actor, envelope=Envelope(run.pk, actor.envelope.mode, actor.envelope.limits))
-
-
-def load(run: Run) -> Actor:
-    return replace(actors.load(run.workspace_id, run.principal_id, Surface.RUN, run.token_id), envelope=_envelope(run))
+        if key not in _loading:  # many runs that are alike ask at the same moment
+            _loading[key] = asyncio.ensure_future(in_thread(_load, run))
+            _loading[key].add_done_callback(lambda _: _loading.pop(key))
+        rights = _remembered[key] = await _loading[key]
+    shared = rights.actor.envelope
+    assert shared
+    return Rights(replace(rights.actor, envelope=Envelope(run.pk, shared.mode, shared.limits)), rights.definitions)
 
 
 def may_run_unattended(version_ids: Sequence[UUID]) -> bool:
     return Override.objects.filter(version__in=version_ids).count() == len(set(version_ids))
 
 
-def _envelope(run: Run) -> Envelope:
-    version_ids, mode = [*run.enclosing, run.version_id], RunMode(run.mode)
-    definitions = [WorkflowVersion.parsed(pk) for pk in version_ids]
+def _load(run: Run) -> Rights:
+    actor, definitions = actors.load(run.workspace_id, run.principal_id, Surface.RUN, run.token_id), _definitions(run)
+    return Rights(replace(actor, envelope=_envelope(run, definitions)), definitions)
+
+
+def _definitions(run: Run) -> list[Definition]:
+    return [WorkflowVersion.parsed(pk) for pk in [*run.enclosing, run.version_id]]
+
+
+def _envelope(run: Run, definitions: list[Definition]) -> Envelope:
+    mode = RunMode(run.mode)
     holds_writes = any(definition.checkpoints.before_write for definition in definitions)
-    if mode == RunMode.EXECUTE and (holds_writes or not may_run_unattended(version_ids)):
+    if mode == RunMode.EXECUTE and (holds_writes or not may_run_unattended([*run.enclosing, run.version_id])):
         mode = RunMode.APPROVAL_GATED
     return Envelope(run.pk, mode, tuple(definition.limits for definition in definitions))

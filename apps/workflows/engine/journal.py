@@ -43,6 +43,11 @@ _COMMIT = f"""
         INSERT INTO workflows_step SELECT * FROM json_populate_recordset(NULL::workflows_step, %(steps)s::json)
         WHERE run_id = ANY(ARRAY(SELECT id FROM moved))
         ON CONFLICT (run_id, key) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in _CHANGING)}
+        RETURNING run_id, key, status, finished_at, tool, connector_id, arguments
+    ), proposals AS (
+        INSERT INTO workflows_proposedaction (id, at, run_id, step, tool, connector_id, arguments)
+        SELECT gen_random_uuid(), finished_at, run_id, key, tool, connector_id, arguments FROM steps
+        WHERE status = 'proposed'
     ), nudges AS (
         INSERT INTO workflows_nudge (run_id) SELECT parent_id FROM moved WHERE parent_id IS NOT NULL AND NOT is_leased
     )
@@ -95,7 +100,7 @@ class Journal:
         """Raises `PolicyChanged` if the rights of the entry's actor are out of date."""
         async with self._turn:
             entries = [entry]
-            if self.run.status != Run.Status.RUNNING:
+            if self.run.status != Run.Status.RUNNING or self.run.waiting_for:
                 verb = "started" if self.run.status == Run.Status.CREATED else "resumed"
                 entries.insert(0, Entry(entry.actor, f"run.{verb}"))
             is_first = step.sequence is None

@@ -88,7 +88,7 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
 
     run_id, now, kind = uuid7(), timezone.now(), "run" if parent else cause.kind
     read = ceilings.with_reading(actor).has_read
-    given = _versions_read_by(parent) if parent else list(cause.source_versions)
+    given = versions_read_by(parent) if parent else list(cause.source_versions)
     answers = parent.answers if parent else cause.answers
     row = {
         "id": run_id,
@@ -177,7 +177,7 @@ def _mode(asked: RunMode | None, parent: Run | None, version_id: UUID, definitio
     return mode
 
 
-def _versions_read_by(run: Run) -> list[UUID]:
+def versions_read_by(run: Run) -> list[UUID]:
     cited = Step.objects.filter(~Q(source_versions=[]), run=run).values_list("source_versions", flat=True)
     return sorted(set(run.given_versions).union(*cited))
 

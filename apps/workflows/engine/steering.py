@@ -1,5 +1,6 @@
 """What happens to a run from outside its worker. Each function runs in its caller's transaction."""
 
+from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
@@ -23,14 +24,22 @@ def cancel(actor: Actor, run: Run) -> None:
         raise Conflict(f"The run is over already: {Run.objects.get(pk=run.pk).status}.")
 
 
-def stop(actor: Actor, run: Run, status: Run.Status, problem: dict[str, Any] | None = None) -> bool:
-    """Returns whether the run was still open."""
+def stop(
+    actor: Actor,
+    run: Run,
+    status: Run.Status,
+    problem: dict[str, Any] | None = None,
+    fence: Callable[[], None] | None = None,
+) -> bool:
+    """Returns whether the run was still open. Its own worker gives a `fence`."""
     sql.end_if_frozen()
     sql.lock_until_commit(f"nesting:{run.root_id or run.pk}")  # so that it starts no other run meanwhile
     family, note = [member.pk for member in run.with_nested()], f"Its run has ended: {status}."
     held = Call.objects.filter(run_id__in=family, status=Call.Status.HELD)
     # Requests are locked before runs everywhere. The second pass is for one that a worker opened in between.
     evidence.lapse(actor, held, note)
+    if fence:
+        fence()
     members = list(_locked(Run.objects.filter(pk__in=family, status__in=Run.OPEN)))
     evidence.lapse(actor, held, note)
     for member in members:

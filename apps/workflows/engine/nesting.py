@@ -1,0 +1,69 @@
+"""A sub-workflow: a run of its own, started through the gate, which nudges this one whenever it is let go."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from django.db.models import Max, Sum
+
+from apps.activity.results import Origin
+from apps.core.actor import Actor
+from apps.core.concurrency import in_thread
+from apps.core.errors import NotFound
+from apps.gate.models import Call
+from apps.workflows.engine import calls, starting, steering
+from apps.workflows.engine.signals import Failed, Parked, Problem
+from apps.workflows.engine.visits import Outcome, Visit, nothing_to_run, runner
+from apps.workflows.format.nodes import SubWorkflow
+from apps.workflows.models import Run, Step
+
+
+@runner
+async def run_nested(visit: Visit, node: SubWorkflow) -> Outcome:
+    progress, step = visit.progress, visit.step
+    asked = {"workflow": node.workflow, "mode": progress.run.mode}
+    try:
+        done = await calls.call(visit, "workflow_start", lambda: asked | {"inputs": visit.render(node.inputs)})
+    except NotFound as missing:
+        return nothing_to_run(node, missing.detail)
+    step.child_id = UUID(done.result["run_id"])
+    child, cause = await in_thread(_load, step.child_id), visit.halt.cause()
+    if child.status == Run.Status.FAILED and not cause and await in_thread(_is_owed_a_retry, step, child):
+        await progress.fenced(lambda: steering.retry(progress.actor, child.pk))
+    elif child.status in Run.OPEN and cause:
+        await progress.fenced(lambda: _withdraw(child, cause))
+    child = await in_thread(_load, child.pk)
+    if child.status in Run.OPEN:
+        await visit.mark(Step.Status.WAITING, why := f"{node.id} waits for its run of {node.workflow}.")
+        raise Parked(why, for_person=child.status == Run.Status.WAITING)
+
+    origin, cost = await in_thread(_drawn_on, child, done.origin)
+    visit.draw_on(origin)
+    step.cost, progress.cost = step.cost + cost, progress.cost + cost
+    if child.status == Run.Status.CANCELLED:
+        raise Failed({"code": "cancelled", "detail": f"Its run of {node.workflow} was cancelled."})
+    if child.problem:
+        raise Failed({name: value for name, value in child.problem.items() if name != "step"})
+    return Outcome(child.outputs, node.next, child.status)
+
+
+def _load(run_id: UUID) -> Run:
+    return Run.objects.defer("inputs", "trigger").get(pk=run_id)
+
+
+def _is_owed_a_retry(step: Step, child: Run) -> bool:
+    """A new attempt takes up the same run, since a new one would repeat its writes."""
+    start = calls.stored_call(step)
+    return start is not None and child.round < step.attempt - calls.attempt_of(start)
+
+
+def _withdraw(child: Run, cause: Problem) -> None:
+    """Not while a write of its is under way or in doubt. It fails, and is not cancelled, so that it can be retried."""
+    family = [run.pk for run in child.with_nested()]
+    if not Call.objects.filter(run_id__in=family, status__in=[Call.Status.RUNNING, Call.Status.OUTCOME_UNKNOWN]):
+        steering.stop(Actor.system(child.workspace_id), child, Run.Status.FAILED, cause)
+
+
+def _drawn_on(child: Run, start: Origin) -> tuple[Origin, float]:
+    totals = child.steps.aggregate(sensitivity=Max("sensitivity", default=0), cost=Sum("cost", default=0))
+    versions = set(starting.versions_read_by(child)) - set(child.given_versions)
+    return replace(start, sensitivity=totals["sensitivity"], source_versions=versions), totals["cost"]

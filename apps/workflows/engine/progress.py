@@ -1,0 +1,110 @@
+"""A run in a worker's hands: its rights, its steps so far, and what they have read."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Self, TypeVar
+from uuid import UUID
+
+from django.db import transaction
+
+from apps.core.actor import Reading
+from apps.core.concurrency import in_thread
+from apps.core.errors import Unauthenticated
+from apps.identity import actors
+from apps.ledger.recording import Entry, PolicyChanged
+from apps.workflows.engine import envelopes, grounds
+from apps.workflows.engine.journal import Journal, Release
+from apps.workflows.engine.signals import Stopped, problem_of
+from apps.workflows.models import Run, Step
+
+T = TypeVar("T")
+
+
+class Progress:
+    def __init__(self, journal: Journal, rights: envelopes.Rights, is_leaving: Callable[[], bool]) -> None:
+        run = journal.run
+        self.journal, self.run, self.is_leaving = journal, run, is_leaving
+        self.definitions, self.definition = rights.definitions, rights.definitions[-1]
+        self.actor = replace(rights.actor, has_read=_reading(run.given_reading)) if run.given_reading else rights.actor
+        self.steps: dict[str, Step] = {}
+        self.versions: set[UUID] = set(run.given_versions)
+        self.attempts, self.cost = 0, 0.0
+
+    @classmethod
+    async def of(cls, journal: Journal, is_leaving: Callable[[], bool]) -> Self:
+        run = journal.run
+        progress = cls(journal, await _rights(run), is_leaving)
+        if run.status != Run.Status.CREATED:
+            for step in await in_thread(lambda: list(Step.objects.filter(run=run.pk))):
+                progress._absorb(step)
+                progress.cost += step.cost
+                progress.attempts += step.attempt if step.type != "checkpoint" else 0
+        await progress._recheck()
+        return progress
+
+    async def refresh(self, *, surely: bool = False) -> None:
+        if surely or not actors.seems_current(self.actor):
+            rights = await _rights(self.run, afresh=surely)
+            self.actor = replace(rights.actor, has_read=self.actor.has_read)
+            await self._recheck()
+
+    async def keep(self, step: Step, entry: Entry | None = None) -> None:
+        """With the event of its call, which then raises `PolicyChanged`, or else with one of its own."""
+        told = {"key": step.key, "node": step.node, "status": step.status, "attempt": step.attempt}
+        more = {"next": step.next, "reason": step.reason, "code": step.problem and step.problem["code"]}
+        told |= {name: value for name, value in more.items() if value}
+        if entry:
+            entry.payload["step"] = told
+            await self.journal.keep_step(entry, step)
+        while not entry:
+            own = Entry(self.actor, f"step.{step.status}", {"name": step.node, "step": told})
+            try:
+                await self.journal.keep_step(own, step)
+                break
+            except PolicyChanged:
+                await self.refresh(surely=True)
+        self._absorb(step)
+
+    async def release(self, verb: str | None, release: Release, **told: Any) -> None:
+        while True:
+            try:
+                return await self.journal.release(verb and Entry(self.actor, f"run.{verb}", told), release, self.actor)
+            except PolicyChanged:
+                await self.refresh(surely=True)
+
+    async def fenced(self, work: Callable[[], T]) -> T:
+        """Does it in a transaction that commits only if the run is still this worker's."""
+        return await in_thread(fenced, self.journal, work)
+
+    def _absorb(self, step: Step) -> None:
+        self.steps[step.key] = step
+        self.versions.update(step.source_versions)
+        read = self.actor.has_read
+        if step.call_id and step.finished_at and step.sensitivity > (read.sensitivity if read else 0):
+            reading = Reading(step.sensitivity, step.tool or "", step.call_id, step.finished_at)
+            self.actor = replace(self.actor, has_read=reading)
+
+    async def _recheck(self) -> None:
+        """A run does not go on with what its starter may no longer read."""
+        if self.versions or self.actor.has_read or any(step.connector_id for step in self.steps.values()):
+            await in_thread(grounds.require_readable, self.actor, self.run, set(self.versions))
+
+
+@transaction.atomic
+def fenced(journal: Journal, work: Callable[[], T]) -> T:
+    done = work()
+    journal.fence()  # last, since requests are locked before runs
+    return done
+
+
+async def _rights(run: Run, *, afresh: bool = False) -> envelopes.Rights:
+    try:
+        return await envelopes.recall(run, afresh=afresh)
+    except Unauthenticated as refusal:
+        raise Stopped(problem_of(refusal)) from None
+
+
+def _reading(stored: list[Any]) -> Reading:
+    sensitivity, tool, call_id, at = stored
+    return Reading(sensitivity, tool, UUID(call_id), datetime.fromisoformat(at))
