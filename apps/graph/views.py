@@ -1,3 +1,4 @@
+from apps.graph.pages import urls as pages
 from apps.graph.projection import views as projection
 
-urlpatterns = [*projection.urlpatterns]
+urlpatterns = [*pages.urlpatterns, *projection.urlpatterns]

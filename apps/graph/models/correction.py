@@ -15,11 +15,13 @@ class Correction(Scoped):
     A split gives to `into` all that its `sources` say of `entity`, now or later. Splits apply first, oldest first.
     A merge shows `entity` as `into`, to those readers for whom both exist. Merges apply oldest first, and one whose
     ends are joined already does nothing. Write one with `store.correct`, and undo it with `store.undo`.
+    A dismissal changes nothing, but keeps the two from being suggested as duplicates.
     """
 
     class Kind(models.TextChoices):
         MERGE = "merge", "merge"
         SPLIT = "split", "split"
+        DISMISSAL = "dismissal", "dismissal"
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     kind = models.TextField(choices=Kind)
