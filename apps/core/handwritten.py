@@ -54,9 +54,8 @@ def load(text: str, loader: type[TypedLoader] = TypedLoader) -> Any:
         place = error.problem_mark.line if error.problem_mark else 0
         line = "".join(text.splitlines()[place : place + 1])[:2000]
         problem = f"Line {place + 1} is not valid YAML: {error.problem} {error.context or ''}".strip()
-        raise Invalid(
-            " ".join([f"{problem}.", *(cure for trap, cure in _TRAPS.items() if trap.search(line))])
-        ) from None
+        cures = [cure for trap, cure in _TRAPS.items() if trap.search(line)]
+        raise Invalid(" ".join([f"{problem}.", *cures])) from None
 
 
 def dump(document: Any) -> str:

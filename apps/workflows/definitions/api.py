@@ -12,6 +12,7 @@ from apps.web.sections import Section
 from apps.web.serializers import BOOKKEEPING, Named, RecordSerializer, ScopedSerializer
 from apps.web.viewsets import RecordViewSet, ScopedViewSet
 from apps.workflows.definitions import publishing, reading
+from apps.workflows.definitions.surroundings import Surroundings
 from apps.workflows.format.definition import Definition
 from apps.workflows.models import Workflow, WorkflowVersion
 
@@ -68,10 +69,9 @@ class WorkflowEntrySerializer(WorkflowSerializer):
 
     def to_internal_value(self, data: Mapping[str, Any]) -> Any:
         settings = {name: value for name, value in data.items() if name in ("name", "owner", "enabled")}
-        definition = _definition_in(data)
-        return super().to_internal_value(
-            settings | ({"definition": definition} if definition or not self.instance else {})
-        )
+        if (definition := _definition_in(data)) or not self.instance:
+            settings["definition"] = definition
+        return super().to_internal_value(settings)
 
     def to_representation(self, instance: Any) -> dict[str, Any]:
         """Nothing for a workflow that is only a draft."""
@@ -80,19 +80,21 @@ class WorkflowEntrySerializer(WorkflowSerializer):
         return settings | version.definition if version else {}
 
     def publish(self, workflow: Workflow, definition: Any) -> None:
-        published = publishing.publish(self.context["actor"], definition, workflow.name, beside=self._beside())
+        published = publishing.publish(self.context["actor"], definition, workflow.name, known=self._known())
         version, warnings = published.version, self.context["warnings"]
         warnings += [f"workflows: {workflow}: {warning}" for warning in published.warnings]
         if version.status == WorkflowVersion.Status.PENDING:
             warnings.append(f"{version} stays pending until a second person approves it. {version.held_because}")
 
-    def _beside(self) -> dict[str, Definition]:
+    def _known(self) -> Surroundings:
         """So that the order of the entries does not matter."""
-        if "beside" not in self.context:
-            entries = [entry for entry in self.context["entries"] if isinstance(entry, dict)]
-            read = [reading.read(_definition_in(entry), entry.get("name")) for entry in entries]
-            self.context["beside"] = {one.name: one for one in read if isinstance(one, Definition)}
-        return self.context["beside"]
+        if "known" not in self.context:
+            listed = [entry for entry in self.context["entries"] if isinstance(entry, dict)]
+            entries = {str(entry.get("name")): _definition_in(entry) for entry in listed}
+            read = {name: reading.read(written, name) for name, written in entries.items() if written}
+            beside = {name: one if isinstance(one, Definition) else None for name, one in read.items()}
+            self.context["known"] = Surroundings(self.context["actor"], beside)
+        return self.context["known"]
 
 
 def _definition_in(entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A flat list of steps is a straight line."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from apps.core.errors import Invalid
@@ -29,7 +30,7 @@ def expand(document: dict[str, Any]) -> dict[str, Any]:
     if not steps or steps[0]["type"] != "trigger":
         steps.insert(0, {"type": "trigger"})
     nodes = _with_ids(steps)
-    for node, following in zip(nodes, nodes[1:], strict=False):
+    for node, following in pairwise(nodes):
         fields = NODE_TYPES.get(str(node["type"]), Unknown).model_fields
         for edge in {"next", "then"} & fields.keys():
             node.setdefault(edge, following["id"])
@@ -38,11 +39,9 @@ def expand(document: dict[str, Any]) -> dict[str, Any]:
 
 def _typed(step: Any, place: int) -> dict[str, Any]:
     step = {"tool": step} if isinstance(step, str) else step
-    if isinstance(step, dict):
-        for kind in (
-            [step["type"]] if "type" in step else (kind for name, kind in TYPE_BY_FIELD.items() if name in step)
-        ):
-            return {"type": kind, **step}
+    step = step if isinstance(step, dict) else {}
+    if kind := step.get("type") or next((kind for name, kind in TYPE_BY_FIELD.items() if name in step), None):
+        return {"type": kind, **step}
     raise Invalid(f"Step {place} needs a `type`, or one of: {', '.join(TYPE_BY_FIELD)}.")
 
 

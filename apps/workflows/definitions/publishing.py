@@ -1,6 +1,6 @@
 """Drafts and versions: who may make them, and which wait for a second person."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from apps.ledger.recording import Entry
 from apps.notices.sending import notify
 from apps.workflows.definitions import reading, validation
 from apps.workflows.definitions.problems import Problem
+from apps.workflows.definitions.surroundings import Surroundings
 from apps.workflows.format.definition import Definition
 from apps.workflows.models import Workflow, WorkflowVersion
 from apps.workflows.models.workflow import REVIEWERS
@@ -95,21 +96,19 @@ def publish_draft(actor: Actor, workflow: Workflow, *, based_on: int | None = No
 
 
 @transaction.atomic
-def publish(
-    actor: Actor, written: Any, name: str | None = None, *, beside: Mapping[str, Definition] | None = None
-) -> Published:
+def publish(actor: Actor, written: Any, name: str | None = None, *, known: Surroundings | None = None) -> Published:
     """Makes a version, unless the current or the pending one is the same. Raises `Invalid`, with every error."""
     document = reading.as_document(written, name)
     workflow = locked(actor, document.get("name"))
-    report = validation.validate(actor, document, beside=beside)
+    report = validation.validate(actor, document, known=known)
     definition = report.sound()
     if definition.owner:
         workflow.owner = Principal.objects.get(workspace=actor.workspace_id, name=definition.owner)
         changes.save(actor, workflow)
-    for known in (workflow.current, workflow.pending):
-        if known and reading.is_same(WorkflowVersion.parsed(known.pk), definition):
-            known.workflow = workflow
-            return Published(known, False, report.warnings)
+    for version in (workflow.current, workflow.pending):
+        if version and reading.is_same(WorkflowVersion.parsed(version.pk), definition):
+            version.workflow = workflow
+            return Published(version, False, report.warnings)
     return Published(_add(actor, workflow, definition), True, report.warnings)
 
 

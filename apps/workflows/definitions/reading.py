@@ -19,6 +19,8 @@ from apps.workflows.format.nodes import NODE_TYPES, Node, Part
 LARGEST = 512 * 1024
 
 _JSON = re.compile(r'[\s\[]*+(\{\s*+)?["/]')
+_LIMITS = ("allowed_tools", "allowed_connectors", "allowed_sources")
+_BLANK_LIMIT = "It is blank. Write [] to allow none, or leave it out."
 _PLAINLY = {
     "missing": "This is required.",
     "dict_type": "Give names with their values here.",
@@ -64,10 +66,25 @@ def read(written: Any, name: str | None = None) -> Definition | list[Problem]:
         document = as_document(written, name)
     except (Invalid, TooLarge) as error:
         return [Problem(None, "", error.detail)]
+    blank = [Problem(None, key, _BLANK_LIMIT) for key in _LIMITS if document.get(key, []) is None]
     try:
-        return Definition.model_validate(document)
+        definition = Definition.model_validate(document)
     except pydantic.ValidationError as error:
-        return list(dict.fromkeys(_problem(document, details) for details in error.errors()))
+        return [*blank, *dict.fromkeys(_problem(document, details) for details in error.errors())]
+    return blank or definition
+
+
+def salvage(written: Any, name: str | None, problems: list[Problem]) -> Definition | None:
+    """What can be read of a definition with these problems. A node that cannot is there by its id alone."""
+    bad_nodes = {problem.node for problem in problems}
+    bad_fields = {problem.field.partition(".")[0] for problem in problems if problem.node is None}
+    try:
+        rest = {key: value for key, value in as_document(written, name).items() if key not in bad_fields}
+        nodes = [node for node in rest.get("nodes", ()) if isinstance(node, dict) and isinstance(node.get("id"), str)]
+        nodes = [{"id": node["id"], "type": "unread"} if node["id"] in bad_nodes else node for node in nodes]
+        return Definition.model_validate({"name": "unnamed"} | rest | {"nodes": nodes})
+    except (Invalid, TooLarge, pydantic.ValidationError):
+        return None
 
 
 def as_stored(definition: Definition) -> dict[str, Any]:
@@ -86,8 +103,8 @@ def _too_large() -> TooLarge:
 
 
 def _without_blanks(document: dict[str, Any]) -> dict[str, Any]:
-    """In YAML, `args:` with nothing after it is null, and means that it is left out."""
-    kept = {key: value for key, value in document.items() if value is not None}
+    """In YAML, `args:` with nothing after it is null, and counts as left out. A blank limit could mean none or all."""
+    kept = {key: value for key, value in document.items() if value is not None or key in _LIMITS}
     for key in ("nodes", "steps"):
         if isinstance(kept.get(key), list):
             kept[key] = [

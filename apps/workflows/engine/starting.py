@@ -81,7 +81,7 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
     mode = _mode(mode, parent, version_id, definition)
     if mode not in ONLY_PROPOSING and (cause.version_id or cause.answers is not None):
         raise Denied("A test only proposes its writes.")
-    inputs = _defaults(definition) | inputs
+    inputs = definition.input_defaults | inputs
     _check(definition.input_validator, inputs, "inputs")
     if "payload" in cause.details:
         _check(definition.trigger_validator, cause.details["payload"], "payload")
@@ -180,12 +180,6 @@ def _mode(asked: RunMode | None, parent: Run | None, version_id: UUID, definitio
 def versions_read_by(run: Run) -> list[UUID]:
     cited = Step.objects.filter(~Q(source_versions=[]), run=run).values_list("source_versions", flat=True)
     return sorted(set(run.given_versions).union(*cited))
-
-
-def _defaults(definition: Definition) -> dict[str, Any]:
-    fields = definition.input_schema.get("properties")
-    described = fields.items() if isinstance(fields, dict) else ()
-    return {name: field["default"] for name, field in described if isinstance(field, dict) and "default" in field}
 
 
 def _check(validator: jsonschema_rs.Validator, value: Any, name: str) -> None:

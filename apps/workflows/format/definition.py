@@ -96,6 +96,12 @@ class Definition(Part):
         )
 
     @cached_property
+    def input_defaults(self) -> dict[str, Any]:
+        fields = self.input_schema.get("properties")
+        named = fields.items() if isinstance(fields, dict) else ()
+        return {name: field["default"] for name, field in named if isinstance(field, dict) and "default" in field}
+
+    @cached_property
     def input_validator(self) -> jsonschema_rs.Validator:
         return compile_schema(self.input_schema)
 

@@ -12,6 +12,7 @@ connectors:
 workflows:
   - name: 2027
     owner: analyst
+    allowed_tools: [search, desk_refund]
     steps:
       - {workflow: refund, inputs: {order: "007"}}
   - name: refund
@@ -56,8 +57,9 @@ def test_a_file_publishes_once_with_its_types_and_its_export_rebuilds_it(acme, o
     ("old", "new", "message"),
     [
         ("timeout:", "timeuot:", "workflows: refund: node pay, timeuot: There is no such field. Did you mean timeout"),
-        ('"{{ inputs.order }}"', "{{ inputs.order }}", r"Line 16 .* Put a value with \{\{ \}\} in quotes"),
-        ("timeout: 90s", "op: >=", "Line 16 .* Put the operator in quotes"),
+        ('"{{ inputs.order }}"', "{{ inputs.order }}", r"Line 17 .* Put a value with \{\{ \}\} in quotes"),
+        ("args: {order:", "args: {ordre:", 'node pay, args: "order" is a required property'),
+        ("timeout: 90s", "op: >=", "Line 17 .* Put the operator in quotes"),
     ],
 )
 def test_a_faulty_workflow_leaves_nothing_of_its_file(acme, upstream, old, new, message):
