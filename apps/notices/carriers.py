@@ -1,7 +1,5 @@
 """Sends one delivery. A failure is a `CortexError` whose text staff may read."""
 
-import base64
-import hmac
 import time
 from smtplib import SMTPResponseException
 
@@ -12,7 +10,7 @@ from django.core.mail import EmailMessage
 from apps.core import jsontext, outbound
 from apps.core.concurrency import wait_for
 from apps.core.errors import Denied, Invalid, UpstreamDown
-from apps.notices import chat
+from apps.notices import chat, signing
 from apps.notices.models import Channel, Delivery
 
 TIMEOUT_SECONDS = 10
@@ -48,16 +46,14 @@ def _mail(delivery: Delivery, link: str) -> None:
 
 
 async def _post(delivery: Delivery, link: str, key: str) -> None:
-    """Signed as Standard Webhooks describes, so that its libraries can check it."""
     data = {"subject": delivery.subject, "url": link}
     body = jsontext.dumps({"type": delivery.topic, "timestamp": delivery.created_at, "data": data})
     now = str(int(time.time()))
-    digest = hmac.digest(_key_bytes(key), f"{delivery.pk}.{now}.{body}".encode(), "sha256")
     headers = {
         "Content-Type": "application/json",
         "webhook-id": str(delivery.pk),
         "webhook-timestamp": now,
-        "webhook-signature": f"v1,{base64.b64encode(digest).decode()}",
+        "webhook-signature": signing.signature(signing.key_bytes(key), str(delivery.pk), now, body.encode()),
     }
     limit = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
     try:
@@ -73,10 +69,3 @@ async def _post(delivery: Delivery, link: str, key: str) -> None:
         raise Denied("The address is a private one, which only the operator may choose or allow.") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise UpstreamDown(f"The receiver could not be reached ({type(error).__name__}).") from None
-
-
-def _key_bytes(key: str) -> bytes:
-    try:
-        return base64.b64decode(key.removeprefix("whsec_")) if key.startswith("whsec_") else key.encode()
-    except ValueError:
-        raise Invalid("What follows whsec_ in the signing key is not base64.") from None

@@ -88,6 +88,10 @@ class Document:
             if event.type in ("call.succeeded", "call.failed", "call.denied"):
                 activity["prov:endTime"] = event.at.isoformat()
             self._associate(call, event.principal_id, event.acted_for_id)
+            if event.run_id:
+                self._add("activity", f"run-{event.run_id}", "cortex:Run", "Workflow run")
+                self._associate(f"run-{event.run_id}", event.principal_id, event.acted_for_id)
+                self._relate("wasStartedBy", activity=call, starter=f"run-{event.run_id}")
             named = event.type in dependents.NAMING
             self._use(call, event.source_versions or (), "cortex:namedEvidence" if named else None)
             if event.type == "call.succeeded":

@@ -144,7 +144,7 @@ class LineageEvents(Output):
 
 @tool(Capability.READ, roles=STAFF)
 def lineage_events(actor: Actor, arguments: LineageRequest) -> LineageEvents:
-    """Read syncs and queries as OpenLineage events, oldest first: the same that a lineage destination is sent."""
+    """Read syncs, queries and runs as OpenLineage events, oldest first, as a lineage destination is sent them."""
     if Source.within_limits(actor):
         raise Denied("Lineage is of the whole workspace, and this run is limited to some connectors or sources.")
     ceiling = min(Sensitivity[arguments.ceiling.upper()], actor.clearance)

@@ -32,6 +32,7 @@ from apps.queries import cutting, previews, statements, values
 from apps.queries.models import QueryPolicy, QueryRun
 from apps.queries.shapes import Column, QueryCitation, QueryResult
 from apps.queries.statements import Statement
+from apps.sources import retention
 from apps.sources.models import CitationPolicy, Source, SourceVersion, Staleness
 
 ERASED = "The rows of this result were erased at the end of their retention. Run the query again."
@@ -159,8 +160,11 @@ def _erase_some() -> int:
     QueryRun.objects.filter(pk__in=run_ids).update(result=None, kept_until=None)
     Call.objects.filter(pk__in=run_ids).update(result=None, problem=NotFound(ERASED).as_problem())
     Source.objects.filter(pk__in=source_ids).update(removed_at=now)
-    SourceVersion.objects.filter(source__in=source_ids).update(valid_until=now)
+    versions = SourceVersion.objects.filter(source__in=source_ids)
+    versions.update(valid_until=now)
     for workspace_id, connector_id in {row[2:] for row in rows}:
+        for follow in retention.on_purged:
+            follow(workspace_id, dict(versions.filter(source__connector=connector_id).values_list("pk", "source")))
         told = {"runs": [row[0] for row in rows if row[3] == connector_id]}
         Entry(Actor.system(workspace_id), "query.erased", told, connector_id, connector_id).record()
     return len(rows)

@@ -1,6 +1,7 @@
 """Notes which sources have gone stale or begun to fail, and tells each owner in one notice."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 from uuid import UUID
@@ -23,6 +24,9 @@ BATCH = 1000
 MOST_TURNS = 20
 PAGE = "/sources/health/"
 
+on_stale: list[Callable[[UUID, list[UUID]], None]] = []
+"""Told of a connector's sources that have just gone stale, in the transaction that notes it."""
+
 
 @transaction.atomic
 def watch(workspace_id: UUID) -> None:
@@ -31,6 +35,7 @@ def watch(workspace_id: UUID) -> None:
     changed = _changed(workspace_id).iterator(BATCH)
     while batch := list(islice(changed, BATCH)):
         _note(workspace_id, batch)
+        _follow([row for row in batch if row.now_stale and not row.was_stale])
         for row in batch:
             news[row.keeper]["gone stale"] += bool(row.now_stale and not row.was_stale)
             news[row.keeper]["failed"] += row.now_failing and not row.was_failing
@@ -66,6 +71,12 @@ def _note(workspace_id: UUID, rows: list[Any]) -> None:
     for (connector_id, staleness), source_ids in turned.items():
         told = {"name": names[connector_id], "count": len(source_ids), "sources": source_ids}
         Entry(Actor.system(workspace_id), f"sources.{staleness}", told, connector_id, connector_id).record()
+
+
+def _follow(newly_stale: list[Any]) -> None:
+    for connector_id in {row.connector_id for row in newly_stale}:
+        for follow in on_stale:
+            follow(connector_id, [row.pk for row in newly_stale if row.connector_id == connector_id])
 
 
 def _tell(workspace_id: UUID, news: dict[UUID | None, Counter[str]]) -> None:

@@ -1,7 +1,10 @@
-import apps.workflows.definitions.hooks  # noqa: F401
+import apps.workflows.definitions.hooks
+import apps.workflows.triggers.hooks  # noqa: F401
 from apps.gate.models import run_followers
 from apps.identity import actors
 from apps.ledger.recording import PHRASES
+from apps.sources import lineage, reliance, retention
+from apps.workflows import provenance
 from apps.workflows.engine import branching, envelopes, nesting, plain_nodes, steering  # noqa: F401 - they have runners
 
 PHRASES |= {
@@ -15,6 +18,7 @@ PHRASES |= {
     "run.partial": "finished a run with steps skipped",
     "run.failed": "ended a run that failed",
     "run.cancelled": "cancelled a run",
+    "run.erased": "cleared what a run had drawn from an erased source",
     "step.running": "began the step {name}",
     "step.waiting": "waits at the step {name}",
     "step.retrying": "will try the step {name} again",
@@ -26,3 +30,6 @@ PHRASES |= {
 
 actors.envelope_finders.append(envelopes.find)
 run_followers.append(steering.follow_call)
+reliance.register(provenance.IMPACT)
+lineage.REPORTERS.append(provenance.LINEAGE)
+retention.on_purged.append(provenance.erase_derived)

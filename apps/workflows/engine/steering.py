@@ -55,6 +55,8 @@ def retry(actor: Actor, run_id: UUID) -> None:
     run = _locked(Run.objects.filter(pk=run_id)).get()
     if run.status != Run.Status.FAILED:
         raise Conflict(f"Only a failed run can be retried, and this one is {run.get_status_display()}.")
+    if run.erased_at:
+        raise Conflict("Something that the run had read has been erased, so it cannot go on. Start a new run.")
     again = {"round": run.round + 1, "problem": None, "finished_at": None, "due_at": timezone.now()}
     _move(actor, run, "retried", {}, status=Run.Status.RUNNING, **again)
     jobs.rouse(DRIVE)

@@ -1,4 +1,5 @@
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
@@ -59,6 +60,7 @@ class Run(Scoped):
     outputs = ExactJSONField(null=True)
     problem = ExactJSONField(null=True)
     finished_at = models.DateTimeField("finished", null=True)
+    erased_at = models.DateTimeField(null=True, help_text="When what it had drawn from an erased version was cleared.")
 
     class Meta:
         ordering = ["-created_at"]
@@ -76,6 +78,7 @@ class Run(Scoped):
                 for field in ("due_at", "root_id", "acted_for")
             ],
             models.Index(fields=["cause_id", "created_at"], name="run_by_cause", condition=Q(cause_id__isnull=False)),
+            GinIndex(fields=["given_versions"], name="run_by_version", condition=~Q(given_versions=[])),
         ]
 
     def __str__(self) -> str:
@@ -148,6 +151,7 @@ class Step(models.Model):
 
     class Meta:
         ordering = ["sequence"]
+        indexes = [GinIndex(fields=["source_versions"], name="step_by_version", condition=~Q(source_versions=[]))]
 
     def __str__(self) -> str:
         return self.key

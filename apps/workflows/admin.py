@@ -1,0 +1,1 @@
+import apps.workflows.triggers.admin  # noqa: F401

@@ -1,0 +1,3 @@
+from apps.workflows.triggers import views as triggers
+
+urlpatterns = [*triggers.urlpatterns]
