@@ -1,3 +1,4 @@
+from apps.workflows.designer import urls as designer
 from apps.workflows.triggers import views as triggers
 
-urlpatterns = [*triggers.urlpatterns]
+urlpatterns = [*designer.urlpatterns, *triggers.urlpatterns]

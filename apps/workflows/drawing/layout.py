@@ -65,12 +65,12 @@ def lay_out(names: Sequence[str], links: Sequence[Link]) -> Layout:
     _order(rows)
     width = _place(rows)
 
-    leaving: dict[str, list[int]] = defaultdict(list)
-    for index in sorted(range(len(links)), key=lambda index: [*passed[index], boxes[links[index][1]]][0].x):
-        leaving[links[index][0]].append(index)
-    ports = {index: (place + 0.5) / len(own) - 0.5 for own in leaving.values() for place, index in enumerate(own)}
+    leaving: dict[str, dict[int, float]] = defaultdict(dict)
+    for index, (source, target) in enumerate(links):
+        leaving[source][index] = [*passed[index], boxes[target]][0].x - boxes[source].x
+    ports = {index: port for headings in leaving.values() for index, port in _ports(headings).items()}
     routes = [
-        _route(boxes[source], ports[index] * WIDTH, passed[index], boxes[target])
+        _route(boxes[source], ports[index], passed[index], boxes[target])
         for index, (source, target) in enumerate(links)
     ]
     in_reading_order = sorted(boxes.items(), key=lambda item: (item[1].row, item[1].x))
@@ -170,6 +170,15 @@ def _spread(row: list[_Cell], wishes: Iterable[float | None]) -> None:
     starts = (start for start, _, size in blocks for _ in range(size))
     for cell, offset, start in zip(row, offsets, starts, strict=False):
         cell.x = start + offset
+
+
+def _ports(headings: dict[int, float]) -> dict[int, float]:
+    """Where each link leaves a box, from its middle. One that goes straight down keeps the middle if there is room."""
+    ordered = sorted(headings, key=headings.__getitem__)
+    middle = (len(ordered) - 1) / 2
+    if len(ordered) == 2:
+        middle = next((place for place, index in enumerate(ordered) if headings[index] == 0), middle)
+    return {index: (place - middle) * WIDTH / max(len(ordered), 3) for place, index in enumerate(ordered)}
 
 
 def _route(source: _Cell, port: float, passed: list[_Cell], target: _Cell) -> list[Point]:

@@ -49,6 +49,16 @@ def draw(
     return picture(boxes, arrows)
 
 
+def draw_over(before: Any, after: Any, notes: Mapping[str, Note], link: Callable[[str], str]) -> Picture:
+    """Both at once. An edge that only one of them has says so."""
+    old, new = nodes_of(before), nodes_of(after)
+    nodes = new | {name: node for name, node in old.items() if name not in new}
+    were, are = dict.fromkeys(_arrows(old)), dict.fromkeys(_arrows(new))
+    arrows = [arrow if arrow in were else arrow._replace(label=f"new {arrow.label}", tone="good") for arrow in are]
+    arrows += [a._replace(label=f"old {a.label}", tone="bad", is_dashed=True) for a in were if a not in are]
+    return picture([Box(name, name, _detail(one), notes.get(name), link(name)) for name, one in nodes.items()], arrows)
+
+
 def _detail(node: Written) -> str:
     kind = str(node.get("type", "no type")).replace("_", " ")
     if kind == "condition" and "left" in node:

@@ -1,0 +1,23 @@
+// A drawing that is larger than its box opens on the selected node, or else the first, and keeps its place when redrawn.
+(() => {
+  const places = new Map();
+
+  document.addEventListener("scroll", ({ target }) => {
+    if (target.matches?.(".cx-drawing")) places.set(target.id, [target.scrollLeft, target.scrollTop]);
+  }, true);
+
+  const settle = () => {
+    for (const drawing of document.querySelectorAll(".cx-drawing:not([data-settled])")) {
+      drawing.dataset.settled = "";
+      const place = places.get(drawing.id);
+      if (place) drawing.scrollTo(...place);
+      const box = drawing.querySelector(".cx-selected") ?? (place ? null : drawing.querySelector(".cx-box"));
+      if (!box) continue;
+      const [inner, outer] = [box, drawing].map((element) => element.getBoundingClientRect());
+      const shift = (start, end) =>
+        inner[start] < outer[start] || inner[end] > outer[end] ? (inner[start] + inner[end] - outer[start] - outer[end]) / 2 : 0;
+      drawing.scrollBy(shift("left", "right"), shift("top", "bottom"));
+    }
+  };
+  for (const moment of ["DOMContentLoaded", "htmx:afterSwap", "htmx:oobAfterSwap"]) document.addEventListener(moment, settle);
+})();
