@@ -49,8 +49,7 @@ class Server(NamedTuple):
 
 @contextmanager
 def running(folder: Path, java_options: list[str], settings: Mapping[str, str]) -> Iterator[Server]:
-    java, maven = _java_and_maven()
-    libraries, server = _libraries(java, maven), Server(free_port(), secrets.token_urlsafe())
+    java, server = _java(), Server(free_port(), secrets.token_urlsafe())
     fixed = {
         "server.bolt.enabled": "true",
         "server.bolt.listen_address": f"127.0.0.1:{server.port}",
@@ -59,7 +58,7 @@ def running(folder: Path, java_options: list[str], settings: Mapping[str, str]) 
         "dbms.usage_report.enabled": "false",
     }
     (folder / "neo4j.conf").write_text("".join(f"{key}={value}\n" for key, value in {**settings, **fixed}.items()))
-    command = [str(java), *OPENED, *java_options, "-cp", f"{libraries}/*", "org.neo4j.server.CommunityEntryPoint"]
+    command = [*java, *java_options, "org.neo4j.server.CommunityEntryPoint"]
     command += [f"--home-dir={folder}", f"--config-dir={folder}"]
     with (folder / "log").open("w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process:
         try:
@@ -68,12 +67,25 @@ def running(folder: Path, java_options: list[str], settings: Mapping[str, str]) 
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"Neo4j did not start:\n{(folder / 'log').read_text()[-3000:]}")
                 time.sleep(0.1)
-            with server._replace(password="neo4j").driver() as driver:  # noqa: S106 - a new server's, good only for this
+            with server._replace(password="neo4j").driver() as driver:  # noqa: S106 - every new server's
                 change = "ALTER CURRENT USER SET PASSWORD FROM 'neo4j' TO $password"
                 driver.execute_query(change, password=server.password, database_="system")
             yield server
         finally:
             process.kill()
+
+
+def import_files(folder: Path, *options: str) -> None:
+    """`neo4j-admin database import`, before the server first runs in that folder."""
+    (folder / "neo4j.conf").touch()
+    command = [*_java(), "org.neo4j.cli.AdminTool", "database", "import", "full", "neo4j", "--verbose", *options]
+    home = {"NEO4J_HOME": str(folder), "NEO4J_CONF": str(folder)}
+    subprocess.run(command, cwd=folder, env=home, stdout=subprocess.DEVNULL, check=True)
+
+
+def _java() -> list[str]:
+    java, maven = _java_and_maven()
+    return [str(java), *OPENED, "-cp", f"{_libraries(java, maven)}/*"]
 
 
 def _java_and_maven() -> tuple[Path, Path]:
