@@ -148,7 +148,7 @@ def carry_over(workspace_id: UUID, versions: Sequence[SourceVersion]) -> None:
         if draft.end - draft.start > len(evidence):
             evidence = SourceVersion.objects.get(pk=draft.version_id).text[draft.start : draft.end]
         if evidence and (start := version.text.find(evidence)) >= 0:
-            place = {"start": start, "end": start + len(evidence)}
+            place: dict[str, Any] = {"start": start, "end": start + len(evidence)}
             moved.append(draft._replace(version_id=version.pk, observed_at=version.observed_at, **place))
     _replace(workspace_id, theirs, "", drafting.renumbered(moved), None)
 

@@ -20,6 +20,7 @@ def test_the_official_client_lists_and_calls_an_sdk_servers_tools(acme, desk, mo
         "search",
         "source_read",
         "call_get",
+        "graph_context",
         "metric_catalog",
         "metric_query",
         "workflow_start",

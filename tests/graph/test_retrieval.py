@@ -200,6 +200,13 @@ def test_the_timeline_tells_when_a_source_began_and_ceased_to_say_a_fact(acme):
     }
 
 
+def test_a_new_file_of_the_same_name_does_not_bring_back_what_a_removed_one_said(acme):
+    say(acme, "a", Claim(BILLING, "status", "doomed"))
+    remove(acme, "a")
+    say(acme, "a", Claim(BILLING), text="Another file.")
+    assert questions.entity(acme.actor("intern"), id_of(BILLING)).timeline == []
+
+
 def test_a_candidate_is_described_for_its_readers_but_not_served(acme):
     version = publish(acme, "a", "Bo owns Vault.", readers=FINANCE)
     waiting = store.add(acme.actor("bot"), version, Claim(VAULT, "owned_by", BO, 0, 14, Method.MODEL))

@@ -136,5 +136,5 @@ class Assertion(Scoped):
     def visibility(cls, actor: Actor) -> Q:
         in_use = Source.objects.filter(Source.readable(actor), profile__isnull=False).order_by()
         readable = Q(source__in=in_use) & (Q(via=None) | Q(via__in=in_use))
-        cleared = Q(sensitivity__lte=actor.clearance, erased_at=None)
+        cleared = Q(sensitivity__lte=actor.clearance, erased_at=None, version__removed_at=None)
         return Q(readable, cleared, *(limit(actor) for limit in further_limits))

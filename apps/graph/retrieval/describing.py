@@ -22,7 +22,7 @@ from apps.graph.retrieval.results import Fact, Node, Support
 from apps.graph.retrieval.walking import Edge, Key
 from apps.sources import cautions, freshness
 from apps.sources.citations import cite
-from apps.sources.models import Source, SourceVersion
+from apps.sources.models import Source, SourceVersion, Staleness
 
 M = TypeVar("M", bound=Model)
 
@@ -40,7 +40,8 @@ _ASSERTIONS = f"""
     SELECT {", ".join(f'assertion."{name}"' for name in Stored._fields if name not in _OF_VERSION)}, version.*
     FROM unnest(%b::uuid[]) wanted (id),
         LATERAL (SELECT * FROM graph_assertion WHERE id = wanted.id AND erased_at IS NULL OFFSET 0) assertion,
-        LATERAL (SELECT {", ".join(_OF_VERSION)} FROM sources_sourceversion WHERE id = version_id OFFSET 0) version
+        LATERAL (SELECT {", ".join(_OF_VERSION)} FROM sources_sourceversion
+                 WHERE id = version_id AND removed_at IS NULL OFFSET 0) version
 """
 _SOURCE = ["id", "connector_id", "current_id", "external_id", "limitations", "gaps", "permission", "problem"]
 _SOURCE += ["marker", "observed_at"]
@@ -50,7 +51,7 @@ _CONNECTOR = [field.attname for field in Connector._meta.concrete_fields if fiel
 
 class Origin(NamedTuple):
     source: Source
-    staleness: str
+    staleness: Staleness
     warnings: list[str]
 
 

@@ -7,12 +7,12 @@ from uuid import UUID
 from django.db.models import Count, Q
 
 from apps.connectors.models import Connector
+from apps.core import sql
 from apps.core.actor import Actor
 from apps.graph import vocabulary
 from apps.graph.models import Assertion, Entity
 from apps.ledger.redaction import Mask
 from apps.sources import masking
-from apps.sources.models import SourceVersion
 from apps.sources.texts import MaskedText
 
 Masks = frozenset[tuple[UUID, frozenset[str]]]
@@ -30,6 +30,9 @@ def hidden(masks: Masks) -> set[UUID]:
             theirs = Assertion.objects.filter(Q((f"{source}__connector", connector_id)), erased_at=None)
             for version_id, count in theirs.values_list(version).annotate(Count("pk")):
                 found |= _screened(version_id, version, count, fields)
+            predicates = theirs.exclude(predicate__in=vocabulary.NAMING).values_list("predicate", flat=True).distinct()
+            if sensitive := [name for name in predicates if Mask(fields).fields({name: 0}) != {name: 0}]:
+                found.update(theirs.filter(predicate__in=sensitive).values_list("pk", flat=True))
     return found
 
 
@@ -44,17 +47,14 @@ def limits(actor: Actor) -> Q:
 @lru_cache(maxsize=200_000)
 def _screened(version_id: UUID, path: str, count: int, fields: frozenset[str]) -> frozenset[UUID]:
     """`count` is only for the cache: assertions are added, and never changed."""
-    stored, source_id = SourceVersion.objects.values_list("text", "source").get(pk=version_id)
-    shown = masking.hide(fields, stored)
+    [(stored, source_id)] = sql.query("SELECT text, source_id FROM sources_sourceversion WHERE id = %s", [version_id])
+    if (shown := masking.hide(fields, stored)) == stored:
+        return frozenset()
     text, folded_stored, folded_shown = MaskedText(stored, shown), vocabulary.fold(stored), vocabulary.fold(shown)
     is_own = path == "version"
 
     def tells(row: Assertion) -> bool:
-        labelled, value = {row.predicate: row.value or "an entity"}, vocabulary.fold(row.value)
-        if row.predicate not in vocabulary.NAMING and Mask(fields).fields(labelled) != labelled:
-            return True
-        if shown == stored:
-            return False
+        value = vocabulary.fold(row.value)
         in_evidence = is_own and text.part(row.start, row.end) != stored[row.start : row.end]
         return in_evidence or (value in folded_stored and value not in folded_shown)
 

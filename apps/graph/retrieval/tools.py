@@ -150,7 +150,7 @@ def graph_paths(actor: Actor, arguments: PathsRequest) -> Paths:
     return questions.paths(actor, asked.from_id, asked.to_id, asked.depth, asked.limit, asked.budget, asked.as_of)
 
 
-@tool(Capability.READ)
+@tool(Capability.READ, listed_for_agents=True)
 def graph_context(actor: Actor, arguments: ContextRequest) -> Context:
     """Cited facts that bear on a question, such as who owns a system and which customers depend on it."""
     asked = arguments
