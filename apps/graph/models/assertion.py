@@ -5,7 +5,7 @@ import pgtrigger
 from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVector
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
 
 from apps.core.actor import Actor, Sensitivity
 from apps.core.models import Scoped
@@ -43,6 +43,7 @@ class Retirement(models.TextChoices):
 
 SERVED = Q(retired_at=None, status__in=[Status.ACCEPTED, Status.CONFIRMED])
 QUEUED = Q(retired_at=None, status=Status.WAITING, part_of=None)
+_NAMES = Q(retired_at=None, predicate__in=NAMING)
 
 
 def _changed(column: str) -> str:
@@ -106,11 +107,8 @@ class Assertion(Scoped):
             models.Index(fields=["object"], name="assertion_past_object", condition=Q(retired_at__isnull=False)),
             models.Index(fields=["via"], name="assertion_by_via", condition=Q(via__isnull=False)),
             models.Index(fields=["workspace", "observed_at"], name="assertion_queued", condition=QUEUED),
-            GinIndex(
-                SearchVector("words", config="simple"),
-                name="assertion_by_words",
-                condition=Q(retired_at=None, predicate__in=NAMING),
-            ),
+            models.Index(Func("words", function="hashtext"), name="assertion_by_phrase", condition=_NAMES),
+            GinIndex(SearchVector("words", config="simple"), name="assertion_by_words", condition=_NAMES),
         ]
         triggers = [
             pgtrigger.Trigger(

@@ -14,13 +14,14 @@ from apps.graph.retrieval.sight import Sight
 LONGEST_NAME_IN_WORDS = 8
 SHORTEST_PREFIX = 2
 
-# The first two conditions are those of the index `assertion_by_words`.
+# The conditions are written as the indexes `assertion_by_words` and `assertion_by_phrase` have them.
 _NAMED = f"""
     SELECT words, string_agg({PACKED}, '') FROM graph_assertion
-    WHERE retired_at IS NULL AND predicate IN {vocabulary.NAMING} AND workspace_id = %s
-        AND to_tsvector('simple'::regconfig, coalesce(words, '')) @@ to_tsquery('simple', %s) {{narrowed}}
+    WHERE retired_at IS NULL AND predicate IN {vocabulary.NAMING} AND workspace_id = %(workspace)s AND {{condition}}
     GROUP BY words
 """
+_BY_WORDS = "to_tsvector('simple'::regconfig, coalesce(words, '')) @@ to_tsquery('simple', %(wanted)s)"
+_BY_PHRASE = "hashtext(words) = ANY(ARRAY(SELECT hashtext(unnest(%(wanted)s::text[])))) AND words = ANY(%(wanted)s)"
 _IN_PASSAGE = f"""
     SELECT string_agg({PACKED}, '' ORDER BY "end" > 0, start, subject, object, fact) FROM graph_assertion
     WHERE source_id = %s AND retired_at IS NULL AND ("end" = 0 OR (start < %s AND "end" > %s))
@@ -35,16 +36,21 @@ _WITH_NAMES = f"""
 """
 
 
-def matching(opened: Opened, query: str, *, whole: bool = False) -> list[int]:
+def matching(opened: Opened, query: str) -> list[int]:
     """Those with a name, alias or identifier whose words begin as the query's do. The closest come first."""
     words = drafting.words_of(query)
     if not words:
         return []
     terms = " & ".join(f"'{word}'" + (":*" if len(word) >= SHORTEST_PREFIX else "") for word in words)
-    groups = sql.query(_NAMED.format(narrowed=""), [opened.actor.workspace_id, terms], binary=True)
+    groups = _named(opened, _BY_WORDS, terms)
     phrase = " ".join(words)
     groups.sort(key=lambda group: (group[0] != phrase, not group[0].startswith(phrase), len(group[0]), group[0]))
-    return [number for found, number in _entities(opened.sight, groups) if found == phrase or not whole]
+    return [number for _, number in _entities(opened.sight, groups)]
+
+
+def called(opened: Opened, name: str) -> list[int]:
+    groups = _named(opened, _BY_PHRASE, [" ".join(drafting.words_of(name)) or name])
+    return [number for _, number in _entities(opened.sight, groups)]
 
 
 def named_in(opened: Opened, text: str) -> list[int]:
@@ -54,9 +60,7 @@ def named_in(opened: Opened, text: str) -> list[int]:
         return []
     sizes = range(1, LONGEST_NAME_IN_WORDS + 1)
     phrases = {" ".join(words[start : start + size]) for start in range(len(words)) for size in sizes}
-    terms = " | ".join(f"'{word}'" for word in set(words))
-    parameters = [opened.actor.workspace_id, terms, list(phrases)]
-    groups = sql.query(_NAMED.format(narrowed="AND words = ANY(%s)"), parameters, binary=True)
+    groups = _named(opened, _BY_PHRASE, list(phrases))
     groups.sort(key=lambda group: (-len(group[0]), group[0]))
     rest, used, found = f" {' '.join(words)} ", set(), []
     for phrase, number in _entities(opened.sight, groups):
@@ -96,6 +100,11 @@ def best_connected(sight: Sight) -> list[int]:
 
 def of_types(numbers: list[int], types: Collection[str]) -> list[int]:
     return [number for number in numbers if vocabulary.type_of(number) in types] if types else numbers
+
+
+def _named(opened: Opened, condition: str, wanted: str | list[str]) -> sql.Rows:
+    parameters = {"workspace": opened.actor.workspace_id, "wanted": wanted}
+    return sql.query(_NAMED.format(condition=condition), parameters, binary=True)
 
 
 def _entities(sight: Sight, groups: sql.Rows) -> list[tuple[str, int]]:

@@ -35,7 +35,7 @@ def retired(opened: Opened, number: int) -> tuple[list[Edge], dict[int, bytes]]:
     gone = ends - sight.existing(ends)
     names = _readable(opened, gone)
     return list(walking.edges_of(sight, rows)), {
-        edge.key.subject: edge.said[0].id for edge in walking.edges_of(sight, names[names["role"] == NAME])
+        edge.key.subject: edge.surest.id for edge in walking.edges_of(sight, names[names["role"] == NAME])
     }
 
 

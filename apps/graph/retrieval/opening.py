@@ -42,12 +42,15 @@ _PRESENT = """
     FROM given
 """
 _ALL = "SELECT * FROM {table} WHERE workspace_id = workspace"
-# The last part is what this very transaction wrote above the snapshot's upper bound.
+# Ranges of transactions, whose bounds the planner cannot see: it then keeps one plan, and that one uses the index.
+# They are those begun since the last snapshot, those that had not ended by then, and this very one.
 _SINCE = f"""
-    {_ALL} AND changed_in >= %s AND changed_in < pg_snapshot_xmax(now)::text::bigint
-    UNION ALL {_ALL} AND changed_in = ANY(%s::bigint[])
-    UNION ALL {_ALL} AND changed_in = pg_current_xact_id_if_assigned()::text::bigint
-        AND changed_in >= pg_snapshot_xmax(now)::text::bigint
+    SELECT written.* FROM (
+        SELECT %s, pg_snapshot_xmax(now)::text::bigint
+        UNION ALL SELECT one, one + 1 FROM unnest((SELECT %s::bigint[])) one
+        UNION ALL SELECT own, own + 1 FROM CAST(pg_current_xact_id_if_assigned()::text AS bigint) own
+            WHERE own >= pg_snapshot_xmax(now)::text::bigint
+    ) unseen (first, beyond), LATERAL ({_ALL} AND changed_in >= first AND changed_in < beyond OFFSET 0) written
 """
 
 _known: dict[UUID, tuple[str, Atlas]] = {}

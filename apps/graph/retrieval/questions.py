@@ -41,7 +41,7 @@ def search(actor: Actor, query: str = "", types: Collection[str] = (), limit: in
 
 def called(actor: Actor, kind: str, name: str) -> list[str]:
     """The ids of the entities of a type that have this very name, alias or identifier."""
-    found = finding.matching(open_for(actor), name, whole=True)
+    found = finding.called(open_for(actor), name)
     return [vocabulary.id_of(number) for number in finding.of_types(found, [kind])]
 
 
@@ -127,7 +127,7 @@ def entity(actor: Actor, entity_id: str, budget: Budget = USUAL) -> Detail:
     walk = walking.expand(sight, [number], 1, budget, None)
     rows = np.concatenate([sight.read(index, [number])[0] for index in (sight.atlas.names, sight.atlas.values)])
     namings = [
-        edge._replace(said=edge.said[: budget.evidence])
+        edge.with_at_most(budget.evidence)
         for role in (NAME, ALIAS, IDENTIFIER)
         for edge in islice(walking.edges_of(sight, rows[rows["role"] == role]), MOST_NAMINGS)
     ]
@@ -155,11 +155,11 @@ def fact(actor: Actor, wanted_id: str) -> Facts:
     edges = chain(walking.values(opened.sight, subject, None), walking.relations(opened.sight, subject, None))
     if not (edge := next((edge for edge in edges if fact_id(edge.key) == wanted_id), None)):
         raise NotFound("There is no such fact.")
-    rivals = [one for group in walking.rivals(opened.sight, [edge], None) if edge in group for one in group]
-    shown = [edge, *(one for one in rivals if one != edge)][: MOST_RIVALS + 1]
-    shown = [one._replace(said=one.said[:MOST_EVIDENCE]) for one in shown]
+    rivals = {one.key: one for group in walking.rivals(opened.sight, [edge], None) for one in group}
+    shown = list(({edge.key: edge} | (rivals if edge.key in rivals else {})).values())[: MOST_RIVALS + 1]
+    shown = [one.with_at_most(MOST_EVIDENCE) for one in shown]
     description = Description(opened, [], shown)
-    return Facts(facts=description.facts(shown, {one.key for one in rivals})).drawn_from(description.evidence)
+    return Facts(facts=description.facts(shown, rivals)).drawn_from(description.evidence)
 
 
 def assertions(actor: Actor, ids: Collection[UUID]) -> Facts:
@@ -170,7 +170,7 @@ def assertions(actor: Actor, ids: Collection[UUID]) -> Facts:
     edges = list(walking.edges_of(sight, rows))
     singly = {said.id: Edge(edge.key, [said], 1) for edge in edges for said in edge.said}
     shown = [singly[pk.bytes] for pk in ids if pk.bytes in singly]
-    names = {edge.key.subject: edge.said[0].id for edge in edges if edge.said[0].role == NAME}
+    names = {edge.key.subject: edge.surest.id for edge in edges if edge.surest.role == NAME}
     description = Description(opened, [], shown, names)
     return Facts(facts=description.facts(shown)).drawn_from(description.evidence)
 
@@ -192,7 +192,7 @@ def _described(
     """The fields of a `Subgraph`. A fact's rivals are given whatever the budgets, so that none looks undisputed."""
     groups = walking.rivals(opened.sight, walk.edges.values(), on)
     disputed = {edge.key for group in groups for edge in group}
-    groups = [[one._replace(said=one.said[: walk.budget.evidence]) for one in group[:MOST_RIVALS]] for group in groups]
+    groups = [[one.with_at_most(walk.budget.evidence) for one in group[:MOST_RIVALS]] for group in groups]
     every = [*walk.edges.values(), *chain(*groups), *edges]
     description = Description(opened, [*walk.nodes, *numbers], every, former_names)
     clashes = filter(None, (description.facts(group, disputed) for group in groups))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain, groupby, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -36,23 +36,38 @@ class Key(NamedTuple):
 
 
 class Said(NamedTuple):
-    """One assertion of a fact. The surest sorts first."""
+    """One assertion of a fact."""
 
-    doubt: float
-    rank: int
-    """Orders sources by nothing but their paths."""
+    id: bytes
+    source: int
     since: int
     until: int
-    tie: int
-    source: int
     role: int
-    id: bytes
+
+
+class Sayings:
+    """A fact's assertions, the surest first. There may be thousands, so each becomes an object only if it is read."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def __iter__(self) -> Iterator[Said]:
+        for place in range(len(self._rows)):
+            pk, _, _, _, source, _, since, until, _, _, role, _, _ = self._rows.item(place)
+            yield Said(pk, source, since, until, role)
 
 
 class Edge(NamedTuple):
     key: Key
-    said: list[Said]
+    said: Iterable[Said]
     total: int
+
+    @property
+    def surest(self) -> Said:
+        return next(iter(self.said))
+
+    def with_at_most(self, count: int) -> "Edge":
+        return self._replace(said=list(islice(self.said, count)))
 
 
 @dataclass
@@ -141,13 +156,13 @@ def edges_of(sight: Sight, rows: Rows) -> Iterator[Edge]:
 
 def rivals(sight: Sight, edges: Iterable[Edge], on: date | None) -> list[list[Edge]]:
     """Each list holds facts of one subject and one single-valued predicate, with windows that overlap."""
-    asked = {(edge.key.subject, edge.said[0].role) for edge in edges if edge.said[0].role > IDENTIFIER}
+    asked = {(edge.key.subject, edge.surest.role) for edge in edges if edge.surest.role > IDENTIFIER}
     if not asked:
         return []
     rows, _ = sight.read(sight.atlas.singles, {subject for subject, _ in asked}, on)
     groups: dict[tuple[int, int], list[Edge]] = {about: [] for about in sorted(asked)}
     for edge in edges_of(sight, rows):
-        groups.get((edge.key.subject, edge.said[0].role), []).append(edge)
+        groups.get((edge.key.subject, edge.surest.role), []).append(edge)
     return [clashing for group in groups.values() if len(group) > 1 and (clashing := _clashing(group))]
 
 
@@ -164,20 +179,18 @@ def _clashing(edges: list[Edge]) -> list[Edge]:
 
 
 def _edges(sight: Sight, rows: Rows, places: Numbers, order_by: Numbers) -> Iterator[Edge]:
-    """Rows become Python objects a few at a time, since a budget seldom has room for all of a hub's."""
+    """A few rows at a time, since a budget seldom has room for all of a hub's."""
     order = order_by.argsort()
     places, order_by, start = places[order], order_by[order], 0
     while start < len(places):
         end = int(order_by.searchsorted(order_by[min(start + _CHUNK, len(places)) - 1], "right"))
         some = rows.take(places[start:end])
-        ranks = sight.atlas.sources["rank"][some["source"]].tolist()
-        found = sorted(
-            (place, (subject, fact, of), Said(1 - confidence, rank, since, until, tie, source, role, pk))
-            for (pk, subject, of, fact, source, _, since, until, confidence, tie, role, _, _), rank, place in zip(
-                some.tolist(), ranks, order_by[start:end].tolist(), strict=True
-            )
-        )
-        for key, group in groupby(found, lambda one: one[1]):
-            said = [one[-1] for one in group]
-            yield Edge(Key(*key), said, len(said))
+        keys = [some[name] for name in Key._fields]
+        ranks = sight.atlas.sources["rank"][some["source"]]
+        surest = [-some["confidence"], ranks, some["since"], some["until"], some["tie"]]
+        some = some.take(np.lexsort([order_by[start:end], *keys, *surest][::-1]))
+        keyed = np.column_stack([some[name] for name in Key._fields])
+        firsts = [0, *(np.flatnonzero((keyed[1:] != keyed[:-1]).any(axis=1)) + 1).tolist()]
+        for key, (first, beyond) in zip(keyed[firsts].tolist(), pairwise([*firsts, len(some)]), strict=True):
+            yield Edge(Key(*key), Sayings(some[first:beyond]), beyond - first)
         start = end
