@@ -92,7 +92,7 @@ def state(
         start, end = _span(actor, version, shown, grounds.evidence.quote, claim)
     else:
         assert grounds.note
-        borrowed = [detail for mention, detail in zip(mentions, known, strict=True) if detail and not mention.name]
+        borrowed = [thing.number for mention, thing in zip(mentions, things, strict=True) if not mention.name]
         version = _noted(actor, grounds.note, claim, borrowed, level)
         start, end = 0, len(version.text)
     return store.add(actor, version, replace(claim, start=start, end=end))
@@ -136,7 +136,7 @@ def _span(actor: Actor, version: SourceVersion, shown: str, quote: str, claim: C
     return span
 
 
-def _noted(actor: Actor, note: Note, claim: Claim, borrowed: list[Detail], level: int) -> SourceVersion:
+def _noted(actor: Actor, note: Note, claim: Claim, borrowed: list[int], level: int) -> SourceVersion:
     """A name that the person did not type comes from a source, whose readers then limit the note's."""
     if actor.is_agent:
         raise Denied("Only a person may assert on their own word. An agent gives evidence from a source.")
@@ -147,8 +147,8 @@ def _noted(actor: Actor, note: Note, claim: Claim, borrowed: list[Detail], level
     told = [" / ".join(value for _, value in thing.namings) for thing in claim.things]
     told[1:1] = [claim.predicate.replace("_", " "), claim.object if isinstance(claim.object, str) else ""]
     text = f"{' '.join(filter(None, told))}\n\n{note.text}".strip()
-    naming = [next(fact for fact in one.naming if fact.value == one.entity.name) for one in borrowed]
-    drawn_from = sorted({fact.evidence[0].version_id for fact in naming})
+    names = questions.named(actor, borrowed).evidence
+    drawn_from, level = sorted(names.source_versions), max(level, names.sensitivity or 0)
     return artifacts.keep(
         actor,
         f"graph/notes/{vocabulary.digest(actor.principal.id, text, readers, drawn_from, level):016x}",

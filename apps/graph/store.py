@@ -91,37 +91,31 @@ def add(actor: Actor, version: SourceVersion, claim: Claim) -> Assertion:
     made = [draft._replace(asserted_by=actor.principal.id) for draft in drafting.drafts(version, [claim])]
     theirs = Assertion.objects.filter(source=version.source_id)
     stored = {draft.wording: draft.id for draft in _drafts_of(theirs.filter(extractor="", retired_at=None))}
-    if all(draft.wording in stored for draft in made):
-        return Assertion.objects.get(pk=stored[made[0].wording])
-    if claim.method == Method.USER and actor.has_role(MANAGERS):
-        decision: dict[str, Any] = {
-            "status": Status.CONFIRMED.value,
-            "decided_by": actor.principal.id,
-            "decided_at": timezone.now(),
-        }
-        made = [draft._replace(**decision) for draft in made]
-    else:
+    if is_new := any(draft.wording not in stored for draft in made):
         made = _as_decided(made, theirs)
-    _insert(actor.workspace_id, made, "", None)
-    _tell(Change(actor.workspace_id, [draft.id for draft in made]))
-    told = {"predicate": made[0].predicate, "status": made[0].status}
-    Entry(actor, "graph.asserted", told, made[0].id, source_versions=[version.pk]).record()
-    return Assertion.objects.get(pk=made[0].id)
+        _insert(actor.workspace_id, made, "", None)
+        _tell(Change(actor.workspace_id, [draft.id for draft in made]))
+        Entry(actor, "graph.asserted", {"status": made[0].status}, made[0].id, source_versions=[version.pk]).record()
+    assertion = Assertion.objects.get(pk=made[0].id if is_new else stored[made[0].wording])
+    if claim.method == Method.USER and actor.has_role(MANAGERS) and assertion.status != Status.CONFIRMED:
+        decide(actor, assertion, confirm=True)
+    return assertion
 
 
 @transaction.atomic
 def decide(actor: Actor, assertion: Assertion, *, confirm: bool) -> None:
-    """Confirms or rejects an assertion, waiting or served. It holds whenever the same source says the same again."""
+    """Confirms or rejects an assertion, waiting or served. It holds wherever and whenever its source says the same."""
     take_turn(actor.workspace_id)
-    ones = Assertion.objects.filter(Q(pk=assertion.pk) | Q(part_of=assertion.pk), source=assertion.source_id)
-    if not (ids := list(ones.filter(retired_at=None).values_list("pk", flat=True))):
+    live = _drafts_of(Assertion.objects.filter(source=assertion.source_id, retired_at=None))
+    if not (decided := next((draft for draft in live if draft.id == assertion.pk), None)):
         raise Conflict("Its source has changed since, so this assertion is retired.")
+    same = {decided.id, *(draft.id for draft in live if draft.saying == decided.saying and not draft.part_of)}
+    ids = [draft.id for draft in live if draft.id in same or draft.part_of in same]
     status = Status.CONFIRMED if confirm else Status.REJECTED
     Assertion.objects.filter(pk__in=ids).update(status=status, decided_by=actor.principal.id, decided_at=timezone.now())
     assertion.refresh_from_db()
     _tell(Change(actor.workspace_id, ids))
-    told = {"predicate": assertion.predicate}
-    Entry(actor, f"graph.{status}", told, assertion.pk, source_versions=[assertion.version_id]).record()
+    Entry(actor, f"graph.{status}", {}, assertion.pk, source_versions=[assertion.version_id]).record()
 
 
 @transaction.atomic(savepoint=False)
@@ -228,12 +222,13 @@ def _as_decided(drafts: list[Draft], theirs: QuerySet[Assertion]) -> list[Draft]
     if not decisions:
         return drafts
     by_id = {draft.id: decisions.get(draft.saying) for draft in drafts}
-    return [
-        draft._replace(status=one.status, decided_by=one.decided_by, decided_at=one.decided_at)
-        if (one := by_id.get(draft.part_of or draft.id))
-        else draft
-        for draft in drafts
-    ]
+
+    def following(draft: Draft, one: Draft | None) -> Draft:
+        if one and draft.part_of and one.status == Status.CONFIRMED:  # nobody has seen the names that it has now
+            return draft._replace(status=Status.ACCEPTED.value)
+        return draft._replace(status=one.status, decided_by=one.decided_by, decided_at=one.decided_at) if one else draft
+
+    return [following(draft, by_id.get(draft.part_of or draft.id)) for draft in drafts]
 
 
 def _drafts_of(assertions: QuerySet[Assertion]) -> list[Draft]:

@@ -68,6 +68,14 @@ def test_a_claim_that_the_source_does_not_bear_out_is_dropped(acme, claim, why):
     assert not acme.all(Assertion)
 
 
+def test_a_rejection_covers_every_wording_of_the_claim_in_its_source(acme):
+    version, bot = publish(acme, "a", TEXT), acme.actor("bot")
+    first, _ = (store.add(bot, version, Claim(BO, "uses", BILLING, start, 36, Method.MODEL)) for start in (0, 25))
+    store.decide(acme.actor("steward"), first, confirm=False)
+    store.add(bot, version, Claim(BO, "uses", BILLING, 11, 36, Method.MODEL))
+    assert [row.status for row in acme.all(Assertion)] == ["rejected"] * 9
+
+
 def test_assertions_are_append_only_and_retire_with_their_source(acme):
     say(acme, publish(acme, "a", TEXT), Claim(BILLING, "owned_by", ADA))
     for change in [{"predicate": "uses"}, {"value": "Eve"}]:

@@ -4,7 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("core", "0001_initial"),
-        ("graph", "0003_extraction"),
+        ("graph", "0004_dismissals"),
         ("sources", "0001_initial"),
     ]
 
