@@ -10,6 +10,7 @@ from apps.core.discovery import modules_named
 from apps.core.errors import NotFound
 from apps.web import openapi, tool_api
 from apps.web.problems import problem_response
+from apps.workflows.definitions import schema as workflow_schema
 from cortex import health
 
 admin.autodiscover()
@@ -36,6 +37,7 @@ urlpatterns = [
     path("healthz", health.alive),
     path("readyz", health.ready),
     path("api/v1/openapi.json", openapi.document),
+    path("api/v1/workflow.schema.json", workflow_schema.document),
     path("api/v1/tools/", include((tool_patterns, tool_namespace))),
     path("api/v1/", include(resources.urls)),
     re_path("^api/", unknown_resource),

@@ -100,6 +100,8 @@ class Builtin(Tool):
     """The tool's permission: one of these roles. A person who has it needs no grant besides."""
     people_only: bool = False
     """Never offered to an agent. The tool itself checks which person may do what."""
+    checks_rights: bool = False
+    """The tool itself checks which person may do what, so only an agent needs a grant."""
     listed_for_agents: bool = False
     """Clients choke on long lists, so `/mcp` lists only the few that any agent needs."""
     wait: Callable[[Actor, Any], Awaitable[None]] | None = field(default=None)

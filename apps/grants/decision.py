@@ -77,7 +77,8 @@ def _in_mode(decision: Decision, mode: RunMode) -> Decision:
 def _by_rights(policy: Policy, actor: Actor, tool: Tool, now: datetime, arguments: Any) -> Decision:
     if tool.capability not in actor.scopes:
         return Decision(Verdict.DENY, f"The token lacks the {tool.capability} scope.")
-    needs_grant = actor.is_agent or not (isinstance(tool, Builtin) and (tool.roles or tool.people_only))
+    has_own_permission = isinstance(tool, Builtin) and (tool.roles or tool.people_only or tool.checks_rights)
+    needs_grant = actor.is_agent or not has_own_permission
     findings: set[Finding] = set()
     for party in actor.parties:
         mentions = (

@@ -2,6 +2,7 @@ from typing import Any
 
 from celery import signals
 
+import apps.workflows.definitions.tasks
 import apps.workflows.triggers.tasks  # noqa: F401
 from apps.core import jobs
 from apps.core.concurrency import wait_for

@@ -37,13 +37,21 @@ def apply(file: IO[bytes], dry_run: bool) -> None:
 
 
 @click.command()
+@click.option("--workflow", "name", metavar="NAME", help="Print only this workflow's definition.")
 @frame.on_instance
-def export() -> None:
+def export(name: str | None) -> None:
     """Print the workspace as the YAML that `apply` takes, without secrets."""
     from apps.console.configuration import exporting
     from apps.core import handwritten
+    from apps.workflows.definitions import publishing
+    from apps.workflows.models import Workflow
 
-    document = exporting.export(frame.workspace())
+    if name:
+        workflow = frame.find(Workflow, name)
+        version = workflow.current
+        document = publishing.portable(workflow, version) if version else publishing.working_copy(workflow)
+    else:
+        document = exporting.export(frame.workspace())
     frame.report(document, handwritten.dump(document).rstrip())
 
 

@@ -14,7 +14,7 @@ from apps.web.viewsets import RecordViewSet, ScopedViewSet
 from apps.workflows.definitions import publishing, reading
 from apps.workflows.definitions.surroundings import Surroundings
 from apps.workflows.format.definition import Definition
-from apps.workflows.models import Workflow, WorkflowVersion
+from apps.workflows.models import TestResult, Workflow, WorkflowVersion
 
 
 class WorkflowSerializer(RecordSerializer):
@@ -115,6 +115,16 @@ class VersionSerializer(ScopedSerializer):
         ]
 
 
+class TestResultSerializer(ScopedSerializer):
+    workflow = serializers.CharField(source="version.workflow.name", read_only=True)
+    version_id = serializers.UUIDField(read_only=True)
+    asked_by = Named(read_only=True)
+
+    class Meta:
+        model = TestResult
+        fields = ["id", "workflow", "version_id", "name", "status", "failures", "run_id", "asked_by", "created_at"]
+
+
 class Workflows(RecordViewSet):
     queryset = Workflow.objects.select_related("owner", "current")
     serializer_class = WorkflowSerializer
@@ -127,5 +137,11 @@ class Versions(ScopedViewSet):
     filterset_fields = ["workflow__name", "number", "status"]
 
 
-RESOURCES = {"workflows": Workflows, "workflow-versions": Versions}
+class TestResults(ScopedViewSet):
+    queryset = TestResult.objects.select_related("version__workflow", "asked_by")
+    serializer_class = TestResultSerializer
+    filterset_fields = ["version__workflow__name", "name", "status"]
+
+
+RESOURCES = {"workflows": Workflows, "workflow-versions": Versions, "workflow-test-results": TestResults}
 SECTIONS = [Section(90, "workflows", WorkflowEntrySerializer, is_typed=True, names_tools=True)]

@@ -8,6 +8,7 @@ PHRASES |= {
     "workflow.approved": "approved a version of the workflow {name}",
     "workflow.rejected": "rejected a version of the workflow {name}",
     "workflow.withdrawn": "withdrew a pending version of the workflow {name}",
+    "workflow.tested": "started the tests of the workflow {name}",
     "workflow.overridden": "allowed a version of the workflow {name} to run unattended",
     "workflow.override_removed": "stopped a version of the workflow {name} from running unattended",
 }

@@ -19,6 +19,7 @@ from apps.workflows.definitions import reading, validation
 from apps.workflows.definitions.problems import Problem
 from apps.workflows.definitions.surroundings import Surroundings
 from apps.workflows.format.definition import Definition
+from apps.workflows.format.nodes import SubWorkflow
 from apps.workflows.models import Workflow, WorkflowVersion
 from apps.workflows.models.workflow import REVIEWERS
 
@@ -37,7 +38,7 @@ class Published:
 
 
 def named(actor: Actor, name: str) -> Workflow:
-    workflow = Workflow.objects.visible_to(actor).filter(name=name).first()
+    workflow = Workflow.objects.visible_to(changes.rights_of(actor)).filter(name=name).first()
     if workflow is None:
         raise NotFound(f"There is no workflow named {name!r}, or you may not see it.")
     return workflow
@@ -72,7 +73,7 @@ def save_draft(actor: Actor, written: Any, name: str | None = None, *, based_on:
     document = reading.as_document(written, name)
     workflow = locked(actor, document.get("name"), based_on)
     _update(workflow, draft=document)
-    _record(actor, workflow, "drafted")
+    record(actor, workflow, "drafted")
     return workflow
 
 
@@ -81,7 +82,7 @@ def discard_draft(actor: Actor, workflow: Workflow) -> Workflow:
     workflow = locked(actor, workflow.name)
     if workflow.draft is not None:
         _update(workflow, draft=None)
-        _record(actor, workflow, "draft_discarded")
+        record(actor, workflow, "draft_discarded")
     return workflow
 
 
@@ -157,6 +158,29 @@ def locked(actor: Actor, name: Any, based_on: int | None = None) -> Workflow:
     return workflow
 
 
+def record(actor: Actor, workflow: Workflow, verb: str, version: WorkflowVersion | None = None, **more: str) -> None:
+    told: dict[str, Any] = {"name": workflow.name, **more}
+    if version:
+        told |= {"number": version.number, "version_id": version.pk, "sha256": jsontext.fingerprint(version.definition)}
+    Entry(actor, f"workflow.{verb}", told, workflow.pk).record()
+
+
+def around(workflow: Workflow) -> list[Workflow]:
+    """The workflows whose current versions run this one, at any depth."""
+    published = Workflow.objects.filter(workspace=workflow.workspace_id).defer("draft")
+    nested_in = {
+        outer: {
+            node.workflow for node in WorkflowVersion.parsed(outer.current_id).nodes if isinstance(node, SubWorkflow)
+        }
+        for outer in published.filter(current__definition__contains='"sub_workflow"')
+        if outer.current_id
+    }
+    found = [workflow]
+    for inner in found:
+        found += [outer for outer, names in nested_in.items() if inner.name in names and outer not in found]
+    return found[1:]
+
+
 def _lock(actor: Actor, name: str) -> Workflow | None:
     changes.take_turn(actor)
     sql.lock_until_commit(f"workflow:{actor.workspace_id}:{name}")
@@ -178,7 +202,7 @@ def _add(actor: Actor, workflow: Workflow, definition: Definition) -> WorkflowVe
         held_because=reasons,
     )
     _update(workflow, **({} if reasons else {"current": version}))
-    _record(actor, workflow, "submitted" if reasons else "published", version)
+    record(actor, workflow, "submitted" if reasons else "published", version)
     if reasons:
         reviewers = Principal.objects.filter(workspace=workflow.workspace_id, roles__overlap=sorted(REVIEWERS))
         others = reviewers.exclude(pk=actor.owner.id).values_list("pk", flat=True)
@@ -192,6 +216,8 @@ def _risk(actor: Actor, workflow: Workflow, definition: Definition) -> str | Non
         return "It is high-risk."
     if workflow.current_id and WorkflowVersion.parsed(workflow.current_id).risk == "high":
         return "It replaces a high-risk version."
+    if any(outer.current_id and WorkflowVersion.parsed(outer.current_id).risk == "high" for outer in around(workflow)):
+        return "It runs within a high-risk workflow."
     return None
 
 
@@ -200,7 +226,7 @@ def _settle(actor: Actor, version: WorkflowVersion, status: str, comment: str) -
     version.decided_by, version.decided_at = actor.owner.name, timezone.now()
     version.save(update_fields=["status", "comment", "decided_by", "decided_at"])
     verb = "approved" if status == Status.PUBLISHED else status
-    _record(actor, version.workflow, verb, version)
+    record(actor, version.workflow, verb, version, comment=comment)
     if version.author_id and version.author_id != actor.owner.id:
         subject = f"The workflow {version} was {verb} by {actor.owner.name}"
         notify(version.workspace_id, [version.author_id], f"workflow.{verb}", subject, version.get_absolute_url())
@@ -210,10 +236,3 @@ def _update(workflow: Workflow, **fields: Any) -> None:
     for name, value in (fields | {"version": workflow.version + 1}).items():
         setattr(workflow, name, value)
     workflow.save(update_fields=[*fields, "version", "updated_at"])
-
-
-def _record(actor: Actor, workflow: Workflow, verb: str, version: WorkflowVersion | None = None) -> None:
-    told: dict[str, Any] = {"name": workflow.name}
-    if version:
-        told |= {"number": version.number, "version_id": version.pk, "sha256": jsontext.fingerprint(version.definition)}
-    Entry(actor, f"workflow.{verb}", told, workflow.pk).record()

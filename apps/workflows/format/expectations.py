@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from apps.workflows.format.nodes import Name, NodeId, Part, Text
+from apps.workflows.format.nodes import MOST_STEPS, Name, NodeId, Part, Text
 
 
 class Expected(Part):
     status: Literal["succeeded", "partial", "failed"] = "succeeded"
-    outputs: dict[str, JsonValue] = {}
-    path: list[NodeId] | None = None
-    proposes: list[Name] | None = None
+    outputs: dict[str, JsonValue] = Field({}, description="Those that it names. An object may have further keys.")
+    path: list[NodeId] | None = Field(None, max_length=MOST_STEPS, description="Every node that runs, in order.")
+    proposes: list[Name] | None = Field(None, max_length=MOST_STEPS, description="The tool of every write.")
 
 
 class Test(Part):
@@ -19,6 +19,7 @@ class Test(Part):
 
     name: Text
     inputs: dict[str, JsonValue] = {}
+    payload: JsonValue = Field(None, description="What expressions see as `trigger.payload`.")
     approvals: dict[NodeId, Literal["approve", "reject"]] = {}
     expect: Expected = Expected()
 
@@ -26,4 +27,4 @@ class Test(Part):
 class SuccessMetric(Part):
     name: Text
     measure: Literal["success_rate", "approval_rate", "median_seconds"]
-    target: float = Field(ge=0)
+    target: float = Field(ge=0, description="The least rate, from 0 to 1, or the most seconds.")

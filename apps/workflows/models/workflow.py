@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 
-from apps.core.actor import MANAGERS, STAFF, Actor, Role
+from apps.core.actor import MANAGERS, STAFF, Actor, Role, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, NamedRecord, Scoped
 from apps.core.triggers import raises_policy_counter
@@ -152,7 +152,9 @@ class TestResult(Scoped):
     version = models.ForeignKey(WorkflowVersion, models.CASCADE, related_name="test_results")
     name = models.TextField()
     asked_by = models.ForeignKey(Principal, models.PROTECT, related_name="+")
-    run_id = models.UUIDField(null=True, help_text="None if its run could not start.")
+    via = models.TextField(choices=Surface, default=Surface.WEB)
+    token_id = models.UUIDField(null=True)
+    run_id = models.UUIDField(null=True, help_text="None until its run has started.")
     status = models.TextField(choices=Status, default=Status.RUNNING)
     failures = ExactJSONField(default=list, help_text="How the run differed from what the test expects.")
 
@@ -168,4 +170,5 @@ class TestResult(Scoped):
 
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
-        return ALL if actor.has_role(STAFF) else Q(version__workflow__owner=actor.owner.id) | Q(asked_by=actor.owner.id)
+        own = Q(version__workflow__owner=actor.owner.id) | Q(asked_by=actor.principal.id)
+        return ALL if actor.has_role(STAFF) else own
