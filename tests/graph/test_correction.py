@@ -40,7 +40,6 @@ def test_a_merge_outlives_new_versions_and_can_be_undone(acme):
     assert suggested(acme, "steward") == [{"Acme", "ACME Ltd."}]
     for who in ("analyst", "auditor", "steward+helper"):
         assert code(acme.call(who, "graph_merge", **pair)) == "denied"
-    assert "one type" in acme.call("steward", "graph_merge", **pair | {"into_id": id_of(LEDGER)}).json()["detail"]
 
     made = {"correction_id": done(acme, "steward", "graph_merge", **pair)["correction_id"]}
     say(acme, "b.md", Claim(ACME_LTD, "depends_on", PAYROLL), text="A second version.")
@@ -98,6 +97,16 @@ def test_a_dismissed_suggestion_stays_away_until_that_is_undone(acme):
     assert suggested(acme, "admin") == []
     done(acme, "steward", "graph_undo", correction_id=made["correction_id"])
     assert suggested(acme, "admin") == [{"Acme", "ACME Ltd."}]
+
+
+def test_a_shared_address_shows_an_entity_of_the_wrong_type_and_a_merge_mends_it(acme):
+    person = replace(SAM, identifiers=("sam@example.com",))
+    team = Thing("team", "S. Lee", identifiers=("Sam@example.com",))
+    say(acme, "a.md", Claim(person), Claim(LEDGER, "owned_by", team))
+    assert suggested(acme, "steward") == [{"Sam Lee", "S. Lee"}]
+    made = done(acme, "steward", "graph_merge", entity_id=id_of(team), into_id=id_of(person))
+    assert made["entity"]["type"] == "person"
+    assert about(acme, "intern", id_of(team)) == {"Ledger owned_by Sam Lee"}
 
 
 def test_a_manager_learns_nothing_of_what_they_may_not_read(acme):

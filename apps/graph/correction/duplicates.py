@@ -11,7 +11,7 @@ from apps.core import sql
 from apps.core.actor import Actor
 from apps.core.registry import Output
 from apps.graph.correction import likeness
-from apps.graph.correction.likeness import Name, Pair, Sign
+from apps.graph.correction.likeness import Name, Sign
 from apps.graph.models import Correction
 from apps.graph.retrieval import finding, walking
 from apps.graph.retrieval.atlas import IDENTIFIER, NAME, Rows
@@ -47,13 +47,13 @@ def suggest(actor: Actor, types: Collection[str], offset: int, limit: int) -> Du
     rows = rows[(rows["role"] >= NAME) & (rows["role"] <= IDENTIFIER) & rows["is_served"]]
     rows = opened.sight.merged(rows[opened.sight.admits(rows)])
     mentions = Counter(rows["subject"][rows["role"] == NAME].tolist())
-    apart, found, truncated = _told_apart(opened), list[Pair](), False
+    apart, truncated = _told_apart(opened), False
     grounds: dict[Name, UUID] = {}
     for kind in dict.fromkeys(types or USUAL_TYPES):
         named = _distinct(rows[np.isin(rows["subject"], finding.of_types(list(mentions), [kind]))])
         truncated |= len(named) > MOST_NAMES
-        grounds |= (names := _names(named[:MOST_NAMES]))
-        found += [pair for pair in likeness.pairs(names) if (pair.first.entity, pair.second.entity) not in apart]
+        grounds |= _names(named[:MOST_NAMES])
+    found = [pair for pair in likeness.pairs(grounds) if (pair.first.entity, pair.second.entity) not in apart]
     found.sort(key=lambda pair: (list(Sign).index(pair.sign), pair.first.value, pair.second))
 
     shown = found[offset : offset + limit]

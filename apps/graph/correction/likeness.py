@@ -40,11 +40,13 @@ class Pair(NamedTuple):
 
 
 def pairs(names: Iterable[Name]) -> list[Pair]:
-    """Each pair of entities once, under its plainest sign. The names are of one type."""
+    """Each pair of entities once, under its plainest sign. Only an e-mail address pairs two of different types."""
     groups: dict[Sign, dict[str, dict[int, tuple[Name, bool]]]] = {sign: defaultdict(dict) for sign in Sign}
     for name in sorted(names):
+        kind = vocabulary.type_of(name.entity).value
         for sign, key, is_derived in _keys(name):
-            group = groups[sign][key]
+            is_address = sign == Sign.IDENTIFIER and "@" in key
+            group = groups[sign][key if is_address else f"{kind} {key}"]
             if name.entity not in group or not is_derived:
                 group[name.entity] = (name, is_derived)
     found: dict[tuple[int, int], Pair] = {}

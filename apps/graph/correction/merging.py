@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from apps.core.actor import Actor
-from apps.core.errors import Conflict, Invalid, NotFound
+from apps.core.errors import Conflict, NotFound
 from apps.core.registry import Output
-from apps.graph import store, vocabulary
+from apps.graph import store
 from apps.graph.models import Correction, Entity
 from apps.graph.retrieval.describing import Description
 from apps.graph.retrieval.opening import Opened, open_for
@@ -49,8 +49,6 @@ class Undone(Output):
 
 def merge(actor: Actor, entity_id: str, into_id: str) -> Made:
     opened, entity, into = _pair(actor, entity_id, into_id)
-    if (kind := vocabulary.type_of(entity)) != (other := vocabulary.type_of(into)):
-        raise Invalid(f"One is a {kind.label} and the other a {other.label}. Only entities of one type can be merged.")
     description = Description(opened, [entity, into])
     made = store.correct(actor, entity, into=into)
     return Made(correction_id=made.pk, entity=description.node(into)).drawn_from(description.evidence)

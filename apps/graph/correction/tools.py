@@ -71,12 +71,12 @@ def graph_dismiss_duplicate(actor: Actor, arguments: DismissRequest) -> merging.
 
 class MergeRequest(Input):
     entity_id: EntityId
-    into_id: EntityId = Field(description="It keeps its id and its name.")
+    into_id: EntityId = Field(description="It keeps its id, its type and its name.")
 
 
 @tool(Capability.ADMIN, people_only=True, roles=MANAGERS)
 def graph_merge(actor: Actor, arguments: MergeRequest) -> merging.Made:
-    """Show one entity as another of its type, to everyone who may know both."""
+    """Show one entity as another, to everyone who may know both."""
     return merging.merge(actor, arguments.entity_id, arguments.into_id)
 
 

@@ -47,7 +47,7 @@ def merge(request: HttpRequest, entity_id: str) -> HttpResponse:
     ]
     own, matches = sides[0].entity, []
     if not other_id:
-        found = read(request, "graph_search", Entities, query=query, types=[own.type.value])
+        found = read(request, "graph_search", Entities, query=query, types=[] if query else [own.type.value])
         matches = [node for node in found.entities if node.id != own.id]
     context = {"own": own, "sides": sides, "matches": matches, "query": query, "manages": _manages(request)}
     return page(request, "graph/merge.html", "Merge entities", **context)

@@ -32,11 +32,8 @@ export function steer(drawing, { select, expand }) {
     if (other) {
       const span = ({ x, y }) => Math.hypot(x - other.x, y - other.y) || 1;
       drawing.zoom(span(now) / span(before), other.x, other.y);
-    } else if (held) {
-      held.x += dx / drawing.view.scale;
-      held.y += dy / drawing.view.scale;
-      drawing.paint();
-    } else drawing.pan(dx, dy);
+    } else if (held) drawing.move(held, dx, dy);
+    else drawing.pan(dx, dy);
   });
   svg.addEventListener("pointerup", (event) => fingers.delete(event.pointerId) && held && travelled < SLACK && select(held));
   svg.addEventListener("pointercancel", (event) => fingers.delete(event.pointerId));
