@@ -32,7 +32,8 @@ class KindFilter(admin.SimpleListFilter):
         "calls": Q(type__startswith="call."),
         "refusals": Q(type__in=["call.denied", "account.sign_in_failed"]),
         "approvals": Q(type__startswith="approval."),
-        "changes": Q(type__regex=r"\.(created|updated|deleted)$"),
+        "runs": Q(type__startswith="run."),
+        "changes": Q(type__regex=r"\.(created|updated|deleted)$", run_id=None),
         "sign-ins": Q(type__startswith="account."),
     }
 
@@ -58,7 +59,7 @@ class AboutFilter(admin.SimpleListFilter):
             about = UUID(self.value())
         except ValueError:
             raise IncorrectLookupParameters from None
-        columns = ("principal_id", "acted_for_id", "subject_id", "connector_id", "call_id")
+        columns = ("principal_id", "acted_for_id", "subject_id", "connector_id", "call_id", "run_id")
         return queryset.filter(Q(*[(column, about) for column in columns], _connector=Q.OR))
 
 
@@ -90,7 +91,7 @@ class EventAdmin(ScopedAdmin):
         position = Position.objects.filter(event=row).first()
         seals = Seal.objects.visible_to(actor).order_by("number")
         return {
-            "stories": stories.tell(actor, chain),
+            "stories": stories.tell(actor, chain, in_outline=True),
             "cited": cited.select_related("source").defer("text"),
             "position": position,
             "seal": position and seals.filter(last_position__gte=position.number).first(),

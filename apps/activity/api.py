@@ -41,7 +41,7 @@ class EventSerializer(ScopedSerializer):
                 "call_id",
                 "tool",
             ],
-            *["source_versions", "sensitivity", "payload", "payload_hash"],
+            *["run_id", "sequence", "source_versions", "sensitivity", "payload", "payload_hash"],
         ]
 
     def get_principal(self, row: Event) -> str:
@@ -64,7 +64,7 @@ class EventFilter(django_filters.FilterSet):
 
     class Meta:
         model = Event
-        fields = ["type", "tool", "call_id", "trace_id", "principal_id", "subject_id", "connector_id"]
+        fields = ["type", "tool", "call_id", "trace_id", "principal_id", "subject_id", "connector_id", "run_id"]
 
     def following(self, rows: Any, name: str, position: Any) -> QuerySet[Event]:
         return rows.filter(position__workspace=F("workspace"), place__gt=position).order_by("place")

@@ -18,6 +18,7 @@ SIGNED_OUT = 4401
 class Topic(StrEnum):
     ACTIVITY = "activity"
     APPROVALS = "approvals"
+    RUNS = "runs"
 
 
 def group_name(workspace_id: UUID, topic: Topic) -> str:
@@ -49,4 +50,4 @@ class LiveConsumer(AsyncWebsocketConsumer):
         member = workspaces.memberships(auth.get_user(request).pk).filter(workspace=self.workspace_id).first()
         if member is None:
             return []
-        return [Topic.APPROVALS, *([] if STAFF.isdisjoint(member.roles) else [Topic.ACTIVITY])]
+        return [Topic.APPROVALS, Topic.RUNS, *([] if STAFF.isdisjoint(member.roles) else [Topic.ACTIVITY])]

@@ -1,7 +1,8 @@
 """Who may see what a call returned. The ledger, stored calls and the facts shown to approvers all ask here."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from apps.connectors.credentials import PERSONAL
@@ -9,6 +10,14 @@ from apps.connectors.models import Connector
 from apps.core.actor import Actor
 from apps.sources import masking
 from apps.sources.models import SourceVersion
+
+OpenRuns = dict[UUID, Callable[[Any], Any]]
+run_openers: list[Callable[[Actor, Collection[UUID]], OpenRuns]] = []
+
+
+def open_runs(actor: Actor, run_ids: Collection[UUID]) -> OpenRuns:
+    """Those whose content the actor may see, each with what masks it. A run's call can carry anything that it read."""
+    return {pk: show for opened in run_openers if run_ids for pk, show in opened(actor, run_ids).items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +65,16 @@ class Viewer:
             self._masks[pk] = masking.fields_for(self._actor, pk)
         return frozenset[str]().union(*(self._masks[pk] for pk in connector_ids))
 
-    def _is_tailored(self, origin: Origin) -> bool:
-        """Fetched with the caller's own account, filtered by their rights, or masked otherwise than for the actor."""
+    def is_callers_own(self, origin: Origin) -> bool:
+        """A connector's answer to the caller's own account, or documents filtered by their rights and not cited."""
         if origin.connector_id is None:
-            return True
+            return False
         connector = self._connectors[origin.connector_id]
         own_account = connector.is_personal or (origin.acted_as or "").startswith(PERSONAL)
-        return own_account or connector.kind.has_documents or bool(self.masked_fields(origin))
+        return own_account or (connector.kind.has_documents and not origin.source_versions)
+
+    def _is_tailored(self, origin: Origin) -> bool:
+        """Fetched with the caller's own account, filtered by their rights, or masked otherwise than for the actor."""
+        if origin.connector_id is None or self._connectors[origin.connector_id].kind.has_documents:
+            return True
+        return self.is_callers_own(origin) or bool(self.masked_fields(origin))

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from channels.layers import get_channel_layer
 from django.db import close_old_connections
-from django.db.models import Q
+from django.db.models import Count, Q
 
 from apps.activity.consumers import Topic, group_name
 from apps.core import heartbeats
@@ -17,6 +17,10 @@ from apps.ledger.models import Event, Seal
 logger = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 0.5
+NARROW_TOPICS = {
+    Topic.APPROVALS: Q(call_id__isnull=False, subject_id__isnull=False),
+    Topic.RUNS: Q(run_id__isnull=False),
+}
 
 
 def seal_forever() -> NoReturn:
@@ -36,7 +40,7 @@ def seal_forever() -> NoReturn:
 
 def seal_and_announce() -> None:
     for seal in sealing.seal_pending():
-        for topic in [Topic.ACTIVITY, *([Topic.APPROVALS] if _concerns_approvals(seal) else [])]:
+        for topic in _topics_of(seal):
             wait_for(
                 get_channel_layer().group_send(
                     group_name(seal.workspace_id, topic), {"type": "changed", "topic": topic.value}
@@ -44,9 +48,10 @@ def seal_and_announce() -> None:
             )
 
 
-def _concerns_approvals(seal: Seal) -> bool:
+def _topics_of(seal: Seal) -> list[Topic]:
     sealed = Event.objects.filter(
         position__workspace=seal.workspace_id,
         position__number__range=(seal.first_position, seal.last_position),
     )
-    return sealed.filter(Q(call_id__isnull=False, subject_id__isnull=False)).exists()
+    counts = sealed.aggregate(**{topic: Count("pk", filter=about) for topic, about in NARROW_TOPICS.items()})
+    return [Topic.ACTIVITY, *(topic for topic in NARROW_TOPICS if counts[topic])]

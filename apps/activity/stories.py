@@ -4,11 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
+
 from apps.activity import visibility
 from apps.core.actor import OPERATOR, SYSTEM, Actor, Surface
+from apps.core.registry import CHECKPOINT_TOOL
 from apps.identity.models import Principal
 from apps.ledger.models import Event
 from apps.ledger.recording import PHRASES
+
+PRELUDES = ["call.started", "approval.requested", "sources.published", "sources.removed"]
+NEWS_OF_RUNS = [
+    *["run.created", "run.succeeded", "run.partial", "run.failed", "run.cancelled", "run.retried"],
+    *["call.held", "call.denied", "call.outcome_unknown", "call.resolved"],
+]
 
 
 @dataclass(frozen=True)
@@ -35,14 +44,15 @@ class Story:
     def did(self) -> str:
         kind = self.event.type.partition(".")[0].replace("_", " ")
         phrase = PHRASES.get(self.event.type, f"{self.verb} the {kind} {{name}}")
-        return phrase.format(tool=self.event.tool, name=(self.payload or {}).get("name", ""))
+        tool = "a workflow's checkpoint" if self.event.tool == CHECKPOINT_TOOL else self.event.tool
+        return phrase.format(tool=tool, name=(self.payload or {}).get("name", ""))
 
 
-def tell(actor: Actor, events: Sequence[Event]) -> list[Story]:
+def tell(actor: Actor, events: Sequence[Event], *, in_outline: bool = False) -> list[Story]:
     mentioned = {pk for event in events for pk in (event.principal_id, event.acted_for_id) if pk}
     names = dict(Principal.objects.filter(pk__in=mentioned).values_list("pk", "name"))
     names |= {party.id: party.name for party in (SYSTEM, OPERATOR)}
-    payloads = visibility.payloads(actor, events)
+    payloads = visibility.outlines(events) if in_outline else visibility.payloads(actor, events)
     return [
         Story(
             event,
@@ -55,7 +65,8 @@ def tell(actor: Actor, events: Sequence[Event]) -> list[Story]:
 
 
 def latest(actor: Actor, length: int) -> list[Story]:
-    """Sealed events, newest first, without those that only precede another."""
+    """Sealed events, newest first, without those that only precede another, and without the steps of runs."""
     sealed = Event.objects.visible_to(actor).filter(position__workspace=actor.workspace_id)
-    told = sealed.exclude(type__in=["call.started", "approval.requested", "sources.published", "sources.removed"])
-    return tell(actor, list(told.order_by("-position__number")[:length]))
+    told = sealed.exclude(type__in=PRELUDES).filter(Q(run_id=None) | Q(type__in=NEWS_OF_RUNS))
+    told = told.exclude(type="call.succeeded", tool__in=["workflow_start", "run_get"])
+    return tell(actor, list(told.order_by("-position__number")[:length]), in_outline=True)

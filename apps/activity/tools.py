@@ -47,6 +47,6 @@ def connector_events(actor: Actor, arguments: EventsRequest) -> Happenings:
             did=story.did,
             call_id=story.event.call_id,
         )
-        for story in stories.tell(actor, list(events[: arguments.limit]))
+        for story in stories.tell(actor, list(events[: arguments.limit]), in_outline=True)
     ]
     return Happenings(events=told).drawn_from(Evidence(summary={"events": len(told)}))

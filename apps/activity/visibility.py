@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from apps.activity.results import Origin, Viewer
+from apps.activity.results import Origin, Viewer, open_runs
 from apps.core.actor import Actor, Role
 from apps.ledger.models import Event
 from apps.ledger.redaction import Mask
@@ -13,6 +13,7 @@ from apps.ledger.redaction import Mask
 WITHHELD = "[withheld]"
 ASKED = ("arguments", "comment")
 RETURNED = ("result", "error")
+OF_ITS_RUN = ("arguments", *RETURNED)
 
 
 def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
@@ -28,7 +29,7 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
         # Overseers read a call by right of what it drew on, so one that drew on nothing is its caller's alone.
         overseen = oversees and bool(origin.connector_id or origin.source_versions) and viewer.reads_all_behind(origin)
         if not (viewer.made(origin) or overseen):
-            return payload | {key: WITHHELD for key in ASKED + RETURNED if key in payload}
+            return _outline(payload)
         returned = {key: payload[key] for key in RETURNED if key in payload}
         # An agent gets results through the gate alone, where they count toward ceilings.
         if actor.is_agent or (returned and not viewer.may_see(origin)):
@@ -37,7 +38,25 @@ def payloads(actor: Actor, events: Sequence[Event]) -> dict[UUID, dict[str, Any]
             return payload | {key: Mask(fields).fields(value) for key, value in returned.items()}
         return payload
 
-    return {event.pk: shown(event) for event in events}
+    runs = open_runs(actor, {event.run_id for event in events if event.run_id and event.call_id})
+
+    def screened(event: Event) -> dict[str, Any] | None:
+        payload = shown(event)
+        if not (payload and event.run_id):
+            return payload
+        show = runs.get(event.run_id, lambda _: WITHHELD)
+        return payload | {key: show(payload[key]) for key in OF_ITS_RUN if key in payload}
+
+    return {event.pk: screened(event) for event in events}
+
+
+def outlines(events: Sequence[Event]) -> dict[UUID, dict[str, Any] | None]:
+    """`payloads` with all that calls carried withheld, which takes no query."""
+    return {event.pk: None if event.payload is None else _outline(json.loads(event.payload)) for event in events}
+
+
+def _outline(payload: dict[str, Any]) -> dict[str, Any]:
+    return payload | {key: WITHHELD for key in ASKED + RETURNED if key in payload}
 
 
 def _origin(event: Event) -> Origin:

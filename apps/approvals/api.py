@@ -14,7 +14,7 @@ from apps.approvals.models import Absence, Approval, ApprovalPolicy, ApprovalRul
 from apps.core.actor import Capability
 from apps.core.errors import Denied, Invalid
 from apps.core.models import Record
-from apps.gate import context, editing, history
+from apps.gate import context, editing, history, of_runs
 from apps.gate.evidence import versions_given
 from apps.identity.models import Principal
 from apps.ledger import changes
@@ -98,6 +98,7 @@ class ApprovalSerializer(ScopedSerializer):
     votes = VoteSerializer(many=True, read_only=True, allow_null=True)
     comments = CommentSerializer(many=True, read_only=True, allow_null=True)
     replaces = serializers.UUIDField(source="replaces_id", read_only=True, allow_null=True)
+    run_id = serializers.UUIDField(source="call.run_id", read_only=True, allow_null=True)
     likely_duplicate = serializers.SerializerMethodField(help_text="Told only to its approvers.")
     facts = serializers.SerializerMethodField(help_text="The context tool's answer, for approvers who may read it.")
     private_fields = ["arguments", "summary", "votes", "comments"]
@@ -105,7 +106,7 @@ class ApprovalSerializer(ScopedSerializer):
     class Meta:
         model = Approval
         fields = [
-            *["id", "call_id", "status", "url", "tool", "summary", "arguments", "requester", "acted_for"],
+            *["id", "call_id", "run_id", "status", "url", "tool", "summary", "arguments", "requester", "acted_for"],
             *["connector", "sensitivity", "reason", "shortage", "likely_duplicate", "facts", "policy", "quorum"],
             *["votes", "comments", "replaces", "note", "created_at", "escalated_at", "expires_at", "settled_at"],
         ]
@@ -158,16 +159,18 @@ class Approvals(ArgumentsViewSet):
     """Decide with the tool `approval_decide`."""
 
     queryset = history.with_duplicates(
-        Approval.objects.select_related("requester", "acted_for", "connector", "policy").prefetch_related(
-            "votes__approver", "votes__on_behalf_of", "comments__author"
-        )
+        Approval.objects.select_related("requester", "acted_for", "connector", "policy", "call")
+        .defer("call__arguments", "call__result")
+        .prefetch_related("votes__approver", "votes__on_behalf_of", "comments__author")
     )
     serializer_class = ApprovalSerializer
     filterset_class = ApprovalFilter
 
     def details(self, rows: list[Any]) -> dict[str, Any]:
         decidable = Approval.objects.filter(Approval.decidable(self.actor), pk__in=[row.pk for row in rows])
-        return super().details(rows) | {"decidable": set(decidable.values_list("pk", flat=True))}
+        closed = of_runs.closed_to(self.actor, [row.call for row in rows])
+        readable = super().details(rows)["readable"] - {row.pk for row in rows if row.call_id in closed}
+        return {"readable": readable, "decidable": set(decidable.values_list("pk", flat=True))}
 
     @extend_schema(responses=exhibits.Exhibits)
     @action(detail=True)

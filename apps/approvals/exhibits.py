@@ -54,7 +54,7 @@ def shown_to(actor: Actor, approval: Approval, given: QuerySet[SourceVersion]) -
             Exhibit(
                 version_id=version.pk,
                 named=version in first,
-                state="quarantined" if version.pk in quarantined else _state(version),
+                state="quarantined" if version.pk in quarantined else state_of(version),
                 citation=cite(version.source, version, 0, 0),
             )
             for version in [*first, *rest]
@@ -64,7 +64,7 @@ def shown_to(actor: Actor, approval: Approval, given: QuerySet[SourceVersion]) -
     )
 
 
-def _state(version: Any) -> State:
+def state_of(version: Any) -> State:
     if version.removed_at or version.source.removed_at:
         return "removed"
     return "changed" if version.valid_until else "stale" if version.staleness in cautions.OUT_OF_DATE else "current"

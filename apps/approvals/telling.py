@@ -1,6 +1,6 @@
 """The events and notices of a request."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -10,6 +10,9 @@ from apps.core.actor import Actor, Role, Sensitivity
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
 from apps.notices import sending
+
+namers: list[Callable[[Approval], str | None]] = []
+"""Each may give a request a better name for notices, which leave Cortex and so quote no arguments."""
 
 
 def record(actor: Actor, approval: Approval, verb: str, **details: Any) -> None:
@@ -28,8 +31,10 @@ def record(actor: Actor, approval: Approval, verb: str, **details: Any) -> None:
 
 def notify(approval: Approval, recipients: Iterable[UUID], verb: str, news: str) -> None:
     """Even the name of a restricted tool stays inside Cortex."""
-    restricted = approval.sensitivity >= Sensitivity.RESTRICTED
-    request = "A request" if restricted else f"The request of {approval.requester.name} to run {approval.tool}"
+    request = "A request"
+    if approval.sensitivity < Sensitivity.RESTRICTED:
+        plain = f"The request of {approval.requester.name} to run {approval.tool}"
+        request = next(filter(None, (name(approval) for name in namers)), plain)
     subject, path = f"{request} {news}", approval.get_absolute_url()
     sending.notify(approval.workspace_id, recipients, f"approval.{verb}", subject, path)
 

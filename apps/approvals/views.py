@@ -18,7 +18,7 @@ from apps.approvals.models import LONGEST_ABSENCE, Absence, Approval
 from apps.approvals.roster import Roster
 from apps.core.actor import Actor
 from apps.core.errors import CortexError, Invalid
-from apps.gate import calling, context, editing, evidence, history
+from apps.gate import calling, context, editing, evidence, history, of_runs
 from apps.gate.models import Call
 from apps.identity.models import Principal
 from apps.ledger import changes
@@ -164,6 +164,7 @@ def _show(request: HttpRequest, actor: Actor, pk: UUID, **more: Any) -> HttpResp
     approval = get_object_or_404(visible.select_related(*RELATED, "replaces", "replaced_by"), pk=pk)
     is_approver = visible.filter(Approval.decidable(actor), pk=pk).exists()
     may_read = is_approver or visible.filter(Approval.readable(actor), pk=pk).exists()
+    may_read = may_read and (is_approver or not of_runs.closed_to(actor, [approval.call]))
     is_own, is_editor = actor.principal.id == approval.owner_id, actor.principal.id in approval.editors
     pending = approval.status == Approval.Status.PENDING
     waiting = deciding.awaiting(actor).order_by("created_at") if is_approver or is_editor else visible.none()

@@ -144,6 +144,8 @@ class Builtin(Tool):
 
 
 BUILTINS: dict[str, Builtin] = {}
+CHECKPOINT_TOOL = "run_checkpoint"
+"""A run asks people by calling it. They are shown its workflow and message, not its name."""
 
 
 def tool(capability: Capability, **options: Any) -> Callable[[Handler], Handler]:

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 
 from apps.core.actor import Actor
+from apps.gate import of_runs
 from apps.gate.models import Call
 from apps.web import navigation
 from apps.web.model_admin import ScopedAdmin, link_column, status_column
@@ -32,6 +33,7 @@ class CallAdmin(ScopedAdmin):
 
     def panel_context(self, actor: Actor, row: Any) -> dict[str, Any]:
         readable = Call.objects.filter(Call.readable(actor), pk=row.pk).exists()
+        readable = readable and not of_runs.closed_to(actor, [row])
         return {"may_read": readable, "may_read_outcome": readable and row.outcome_is_open_to(actor)}
 
 

@@ -1,5 +1,8 @@
+from typing import Any
+
 from rest_framework import serializers
 
+from apps.gate import of_runs
 from apps.gate.models import Call
 from apps.web.serializers import ScopedSerializer
 from apps.web.viewsets import ArgumentsViewSet
@@ -12,7 +15,7 @@ class CallSerializer(ScopedSerializer):
     class Meta:
         model = Call
         fields = [
-            *["id", "status", "tool", "arguments", "principal", "acted_for", "via", "approval_id"],
+            *["id", "status", "tool", "arguments", "principal", "acted_for", "via", "approval_id", "run_id"],
             *["idempotency_key", "attempts", "created_at", "finished_at", "policy", "checked_by", "finding"],
         ]
 
@@ -22,7 +25,10 @@ class Calls(ArgumentsViewSet):
 
     queryset = Call.objects.select_related("principal", "acted_for", "policy", "checked_by").defer("result")
     serializer_class = CallSerializer
-    filterset_fields = ["status", "tool", "principal__name"]
+    filterset_fields = ["status", "tool", "principal__name", "run_id"]
+
+    def details(self, rows: list[Any]) -> dict[str, Any]:
+        return {"readable": super().details(rows)["readable"] - of_runs.closed_to(self.actor, rows)}
 
 
 RESOURCES = {"calls": Calls}

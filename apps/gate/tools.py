@@ -11,7 +11,7 @@ from apps.core.actor import Actor, Capability
 from apps.core.concurrency import in_thread
 from apps.core.errors import NotFound
 from apps.core.registry import Evidence, Input, Output, tool
-from apps.gate import unknowns
+from apps.gate import of_runs, unknowns
 from apps.gate.models import Call
 
 POLL_SECONDS = 0.1
@@ -64,7 +64,8 @@ def call_get(actor: Actor, arguments: CallRequest) -> CallState:
     call = _find(actor, arguments.call_id)
     approval = call.approval
     result, detail = call.result_for(actor), call.problem["detail"] if call.problem else None
-    if (call.attempts or result) and call.finished_at and not call.outcome_is_open_to(actor):
+    has_outcome = (call.attempts or result) and call.finished_at
+    if has_outcome and (not call.outcome_is_open_to(actor) or of_runs.closed_to(actor, [call])):
         result, detail = None, "You may not see what this call returned."
     elif approval and approval.status == Approval.Status.PENDING:
         detail = approval.shortage or None

@@ -1,1 +1,2 @@
+import apps.workflows.runs.admin
 import apps.workflows.triggers.admin  # noqa: F401

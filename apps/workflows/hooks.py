@@ -1,4 +1,5 @@
 import apps.workflows.definitions.hooks
+import apps.workflows.runs.hooks
 import apps.workflows.triggers.hooks  # noqa: F401
 from apps.gate.models import run_followers
 from apps.identity import actors

@@ -1,2 +1,3 @@
 import apps.workflows.definitions.tools
-import apps.workflows.engine.tools  # noqa: F401
+import apps.workflows.engine.tools
+import apps.workflows.runs.tools  # noqa: F401

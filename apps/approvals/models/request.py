@@ -14,6 +14,7 @@ from apps.connectors.models import Connector
 from apps.core.actor import STAFF, Actor, Capability, Role, Sensitivity, Surface
 from apps.core.fields import ExactJSONField, TextListField
 from apps.core.models import ALL, NOTHING, Scoped
+from apps.core.registry import CHECKPOINT_TOOL
 from apps.identity.models import Principal
 from apps.sources.models import SourceVersion
 
@@ -79,7 +80,7 @@ class Approval(Scoped):
         ]
 
     def __str__(self) -> str:
-        return f"{self.tool} for {self.requester.name}"
+        return f"{self.asking_workflow or self.tool} for {self.requester.name}"
 
     def get_absolute_url(self) -> str:
         return f"/approvals/{self.pk}/"
@@ -87,6 +88,11 @@ class Approval(Scoped):
     @property
     def url(self) -> str:
         return f"{settings.CORTEX_BASE_URL}{self.get_absolute_url()}"
+
+    @property
+    def asking_workflow(self) -> str | None:
+        """Its name, if the request is only whether a run may go on."""
+        return self.arguments["workflow"] if self.tool == CHECKPOINT_TOOL else None
 
     @property
     def quorum(self) -> int:

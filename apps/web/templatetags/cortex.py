@@ -11,7 +11,8 @@ register = template.Library()
 
 TONES = {
     "good": "active approved current fresh granted healthy kept ready succeeded",
-    "wait": "changed draft degraded held indexing new pending queued reading requested running stale started voted",
+    "wait": "changed draft degraded held indexing new pending queued reading requested running stale started voted "
+    "partial proposed retrying waiting waiting_for_approval",
     "bad": "broken declined denied down failed failing invalid quarantined rejected revoked suspended "
     "outcome_unknown sign_in_failed",
 }

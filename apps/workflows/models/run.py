@@ -2,10 +2,13 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
+from django.utils.timesince import timesince
 
 from apps.core.actor import STAFF, Actor, RunMode, Sensitivity, Surface
 from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, Scoped
+from apps.gate.models import Call
 from apps.identity.models import Principal
 from apps.workflows.models.workflow import Workflow, WorkflowVersion
 
@@ -91,11 +94,20 @@ class Run(Scoped):
     def trace_id(self) -> str:
         return self.traceparent.split("-")[1]
 
+    @property
+    def took(self) -> str:
+        seconds = ((self.finished_at or timezone.now()) - self.created_at).total_seconds()
+        return f"{seconds:.2g} s" if seconds < 60 else timesince(self.created_at, self.finished_at)
+
     @classmethod
     def visibility(cls, actor: Actor) -> Q:
         """Who sees that a run happened, and its path. What it carried is for fewer."""
+        if actor.has_role(STAFF):
+            return ALL
         me = actor.principal.id
-        return ALL if actor.has_role(STAFF) else Q(principal=me) | Q(acted_for=me) | Q(workflow__owner=me)
+        of_runs = Call.objects.filter(workspace_id=actor.workspace_id, run_id__isnull=False)
+        asking_me = Q(pk__in=of_runs.filter(Call.checkable(actor)).values("run_id"))
+        return Q(principal=me) | Q(acted_for=me) | Q(workflow__in=Workflow.objects.filter(owner=me)) | asking_me
 
     def with_nested(self) -> "list[Run]":
         """This run and all that it started, at any depth, oldest first."""

@@ -1,0 +1,48 @@
+"""Runs in lists. The page and the resource share these filters."""
+
+import re
+from typing import Any
+from uuid import UUID
+
+import django_filters
+from django.db.models import Q, QuerySet
+
+from apps.core.actor import Actor
+from apps.identity.models import Principal
+from apps.workflows.models import Run, Workflow
+
+
+class RunFilter(django_filters.FilterSet):
+    workflow = django_filters.CharFilter("workflow__name")
+    principal = django_filters.CharFilter(method="started_by", help_text="The starter, or the person acted for.")
+    nested = django_filters.BooleanFilter("parent_id", "isnull", exclude=True)
+    since = django_filters.IsoDateTimeFilter("created_at", "gte")
+    until = django_filters.IsoDateTimeFilter("created_at", "lt")
+
+    class Meta:
+        model = Run
+        fields = ["status", "mode", "cause", "cause_id", "parent_id"]
+
+    def started_by(self, runs: QuerySet[Run], field: str, name: Any) -> QuerySet[Run]:
+        return runs.filter(Q(principal__name=name) | Q(acted_for__name=name))
+
+
+def matching(actor: Actor, words: str) -> Q:
+    """By a part of the workflow's or the starter's name, or by the beginning of the id. Names are looked up first."""
+    named_so = {"workspace_id": actor.workspace_id, "name__icontains": words}
+    workflows = list(Workflow.objects.filter(**named_so).values_list("pk", flat=True))
+    people = list(Principal.objects.filter(**named_so).values_list("pk", flat=True))
+    found = Q(workflow__in=workflows) | Q(principal__in=people) | Q(acted_for__in=people)
+    if re.fullmatch("[0-9a-f]{8,32}", digits := words.lower().replace("-", "")):
+        found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
+    return found
+
+
+def named(runs: QuerySet[Run]) -> QuerySet[Run]:
+    joined = runs.select_related("workflow", "version", "principal", "acted_for")
+    return joined.defer("answers", "given_versions", "workflow__draft", "version__definition")
+
+
+def lean(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Without what the runs carried."""
+    return named(runs).defer("inputs", "trigger", "outputs", "problem")

@@ -1,0 +1,9 @@
+from apps.workflows.models import Run
+
+NOT_A_RECORD = {"workflow": "refund"}
+NAMES_NO_RECORD = {"run_list"}
+
+
+def arguments(demo):
+    run = {"run_id": str(demo.all(Run).filter(status="waiting_for_approval").first().pk)}
+    return {**dict.fromkeys(["run_get", "run_cancel", "run_retry"], run), "run_list": {}}
