@@ -5,6 +5,7 @@
   const press = (action) => editor().requestSubmit(editor().querySelector(`button[value="${action}"]`));
   const address = () => editor().getAttribute("action");
   let before = address();
+  let pressedIn;
 
   designer.addEventListener("input", ({ target }) => {
     if (!target.closest(".cx-adding")) editor().dataset.unsaved = "";
@@ -21,6 +22,8 @@
     press("save");
     editor().elements.goto.value = "";
   });
+
+  designer.addEventListener("submit", ({ submitter }) => (pressedIn = submitter?.closest(".cx-composite")?.id));
 
   // What is typed while the form is on its way would be drawn over.
   designer.addEventListener("htmx:beforeSend", ({ target }) => {
@@ -40,6 +43,7 @@
     if (target !== designer) return;
     history.replaceState(null, "", address());
     if (address() !== before || editor().querySelector("#refusal p")) editor().querySelector("h2").focus();
+    else if (pressedIn) document.querySelector(`#${pressedIn} > details > summary`)?.focus();
     before = address();
   });
 

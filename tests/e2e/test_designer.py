@@ -78,6 +78,11 @@ def test_a_workflow_is_designed_tried_published_and_changed_on_a_phone(running, 
 
     page = visit(running, "flow-author", PASSWORD, path="/workflows/")
     design_from_nothing(page)
+    page.get_by_role("button", name="Run the tests").click()
+    tests = page.get_by_role("region", name="Tests")
+    expect(tests.get_by_role("status")).to_have_text("1 passed, 1 failed")
+    expect(tests).to_contain_text("The run ended as succeeded, and not as failed.")
+    expect(tests.get_by_role("link", name="finds")).to_have_attribute("href", re.compile("^/runs/"))
     page.get_by_role("button", name="Publish").click()
     expect(page.get_by_role("heading", name="Version 1 current")).to_be_visible()
 
@@ -98,7 +103,7 @@ def test_a_workflow_is_designed_tried_published_and_changed_on_a_phone(running, 
 
     page = visit(running, "flow-reviewer", PASSWORD, path=page.url, viewport=PHONE)
     expect(page.locator("[data-node=find] .cx-note")).to_have_text("changed")
-    expect(page.locator("#difference-find")).to_contain_text("args.limit Now3")
+    expect(page.locator("#difference-find")).to_contain_text("args.limit Wasnot set Now3")
     assert fits_a_phone(page)
-    page.get_by_role("button", name="Approve version 2").click()
+    page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", name="Version 2 current")).to_be_visible()

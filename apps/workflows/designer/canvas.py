@@ -112,6 +112,7 @@ def _context(actor: Actor, workflow: Workflow, draft: Draft, edit: Edit) -> dict
                 "node": edit.becomes.title,
                 "kind": edit.shown.get("type"),
                 "purpose": (inspect.getdoc(kind_of(edit.shown)) or "").replace("`", ""),
+                "takes_expressions": kind_of(edit.shown).template_fields,
                 "edges": edge_fields(edit.shown),
                 "expressions": edit.offers.expressions(draft, edit.becomes.title),
             }

@@ -12,8 +12,8 @@ from django.views.decorators.http import require_POST, require_safe
 from apps.core import handwritten
 from apps.ledger import changes
 from apps.web.pages import page
-from apps.workflows.definitions import publishing
-from apps.workflows.designer import opening, wording
+from apps.workflows.definitions import publishing, success
+from apps.workflows.designer import opening, results, wording
 from apps.workflows.drawing.workflow import draw
 from apps.workflows.models import Run, Workflow, WorkflowVersion
 
@@ -41,7 +41,10 @@ def overview(request: HttpRequest, pk: UUID) -> HttpResponse:
         context |= {
             "version": version,
             "definition": definition,
-            "picture": draw(version.definition),
+            "picture": draw(version.definition, link=lambda name: f"#node-{name}"),
+            "nodes": version.definition["nodes"],
+            "metrics": [(one, wording.standing(one)) for one in success.measure(actor, workflow)],
+            **results.panel(actor, workflow, definition, version),
             "rules": wording.rules_of(definition),
         }
     return page(request, "workflows/designer/overview.html", f"Workflow {workflow}", **context)

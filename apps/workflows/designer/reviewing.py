@@ -9,11 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.core.actor import Actor
-from apps.core.errors import Invalid
+from apps.gate import calling
 from apps.web.pages import page
-from apps.workflows.definitions import publishing, validation
+from apps.workflows.definitions import overrides, publishing, trials, validation
 from apps.workflows.definitions.publishing import Published
-from apps.workflows.designer import differences, opening, wording
+from apps.workflows.designer import differences, opening, results, wording
 from apps.workflows.designer.parts import address_of
 from apps.workflows.models import Workflow, WorkflowVersion
 
@@ -25,9 +25,9 @@ def version_page(request: HttpRequest, pk: UUID) -> HttpResponse:
     workflow = version.workflow
     if request.method == "POST":
         with opening.telling_refusals(request):
-            version = _act_on_version(request, actor, version)
-        return redirect(version)
+            return redirect(_act_on_version(request, actor, version))
 
+    definition = WorkflowVersion.parsed(pk)
     others = list(workflow.versions.visible_to(actor).exclude(number=None).exclude(pk=pk).defer("definition"))
     chosen = (one for one in others if str(one.number) == request.GET.get("against"))
     earlier = (one for one in others if one.status == Status.PUBLISHED and one.created_at < version.created_at)
@@ -39,9 +39,12 @@ def version_page(request: HttpRequest, pk: UUID) -> HttpResponse:
         workflow=workflow,
         version=version,
         others=others,
-        rules=wording.rules_of(WorkflowVersion.parsed(pk)),
+        rules=wording.rules_of(definition),
+        nodes=version.definition["nodes"],
         may_edit=publishing.may_edit(actor, workflow),
         may_decide=publishing.may_decide(actor, version),
+        may_override=overrides.may_override(actor),
+        **results.panel(actor, workflow, definition, version),
         **_compared(against, against.definition if against else {}, version.definition),
     )
 
@@ -66,19 +69,24 @@ def draft_page(request: HttpRequest, pk: UUID) -> HttpResponse:
         workflow=workflow,
         errors=len(report.errors),
         problems=[(problem, address_of(problem, workflow.draft)) for problem in [*report.errors, *report.warnings]],
+        **results.panel(actor, workflow, report.definition),
         **_compared(current, before, owner | workflow.draft),
     )
 
 
 def _act_on_version(request: HttpRequest, actor: Actor, version: WorkflowVersion) -> WorkflowVersion:
     """Returns the version to show next."""
-    action, comment = request.POST.get("action"), request.POST.get("comment", "").strip()
-    if "\x00" in comment:
-        raise Invalid("A comment must not contain the NUL character.")
+    action, which = request.POST.get("action"), {"workflow": version.workflow.name, "version": version.number}
     if action == "roll back":
         return _announce(request, publishing.roll_back(actor, version))
-    if action in ("approve", "reject", "withdraw"):
-        messages.success(request, f"{version} is {publishing.decide(actor, version, action, comment).status}.")
+    if action == "test":
+        trials.ask(actor, version.workflow, version)
+    elif action in ("override", "remove override"):
+        asked = {"reason": request.POST.get("reason", ""), "remove": action != "override"}
+        calling.call(actor, "workflow_override", which | asked)
+    else:
+        asked = {"decision": str(action), "comment": request.POST.get("comment", "").strip()}
+        calling.call(actor, "workflow_version_decide", which | asked)
     return version
 
 
@@ -92,6 +100,7 @@ def _act_on_draft(request: HttpRequest, actor: Actor, workflow: Workflow) -> Any
             publishing.discard_draft(actor, publishing.locked(actor, workflow.name, opening.based_on(request)))
         messages.success(request, "The draft is discarded.")
         return workflow
+    trials.ask(actor, workflow)
     return request.path
 
 

@@ -110,7 +110,9 @@ def _composite(schema: Schema, place: _Place, common: dict[str, Any]) -> Control
     value, is_list = common["value"], schema["type"] == "array"
     fits = isinstance(value, list if is_list else dict)
     is_other = not fits and value is not ABSENT and value is not None
-    if is_other or (place.takes_expressions and "x-expressions" not in schema):
+    is_inner_argument = place.takes_expressions and "x-expressions" not in schema
+    common["is_folded"] |= is_inner_argument and value is ABSENT and not place.is_required
+    if is_other or is_inner_argument:
         next(place.made)
         common["whole"] = Entry(
             name=f"{place.name}-whole",

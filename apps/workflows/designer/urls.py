@@ -1,7 +1,7 @@
 from django.urls import path
 
 from apps.web import navigation
-from apps.workflows.designer import canvas, library, overview, reviewing
+from apps.workflows.designer import canvas, library, overview, results, reviewing
 
 urlpatterns = [
     path("workflows/", library.library, name="workflows"),
@@ -12,6 +12,7 @@ urlpatterns = [
     path("workflows/<uuid:pk>/design/", canvas.design, name="workflow_designer"),
     path("workflows/<uuid:pk>/draft/", reviewing.draft_page, name="workflow_draft"),
     path("workflows/versions/<uuid:pk>/", reviewing.version_page, name="workflow_version"),
+    path("workflows/versions/<uuid:pk>/tests/", results.refresh, name="workflow_test_results"),
     path("workflows/versions/<uuid:pk>/export/", overview.export, name="export_workflow_version"),
 ]
 

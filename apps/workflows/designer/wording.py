@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from apps.core import durations
+from apps.workflows.definitions.success import Measured
 from apps.workflows.designer import input_fields
 from apps.workflows.format.definition import Definition, RequiredEvidence
 
@@ -15,6 +16,18 @@ def rules_of(definition: Definition) -> dict[str, list[str]]:
         "Required evidence": [_evidence(one) for one in definition.required_evidence] or ["None is required."],
         "A run waits for a person": list(_checkpoints(definition)),
     }
+
+
+def standing(metric: Measured) -> str:
+    is_rate = metric.measure.endswith("_rate")
+
+    def figure(value: float) -> str:
+        return f"{round(value * 100, 1):g}%" if is_rate else f"{round(value, 1):,g} s"
+
+    target = f"{'at least' if is_rate else 'at most'} {figure(metric.target)}"
+    if metric.value is None:
+        return f"Nothing to measure yet. The target is {target}."
+    return f"{figure(metric.value)} {'of' if is_rate else 'over'} {metric.count:,}, against {target}"
 
 
 def _inputs(definition: Definition) -> Iterator[str]:

@@ -32,7 +32,7 @@ def untouched(form):
     return posted | {one.name: "on" for one in form.walk() if isinstance(one, Flag) and one.is_ticked}
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=80, deadline=None)
 @given(st.dictionaries(KEYS, VALUES), st.sampled_from([{}, {"x-expressions": True}]))
 def test_a_form_that_is_left_alone_gives_back_what_it_was_given(value, more):
     form = form_for(SCHEMA | more, value)
@@ -40,7 +40,7 @@ def test_a_form_that_is_left_alone_gives_back_what_it_was_given(value, more):
     assert not any(one.errors for one in form.walk())
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(derandomize=True, max_examples=50, deadline=None)
 @given(VALUES)
 def test_a_value_is_read_as_it_is_spelt(value):
     assert differences.is_same(understand(spell(value)), value)

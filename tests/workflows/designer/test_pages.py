@@ -4,7 +4,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from apps.workflows.definitions import publishing
-from apps.workflows.models import Workflow
+from apps.workflows.models import Override, Run, TestResult, Workflow
 from tests.support.designing import REFUND, words
 
 
@@ -109,6 +109,49 @@ def test_a_second_person_approves_beside_the_differences_and_the_owner_rolls_bac
     said = words(acme.browser("analyst").post(first.get_absolute_url(), rolling, follow=True))
     assert "Version 3 pending" in said
     assert "It replaces a high-risk version." in said
+
+
+def test_an_admin_overrides_with_a_reason_and_takes_it_back(acme, refund):
+    admin, address = acme.browser("admin"), refund.current.get_absolute_url()
+    giving = {"action": "override", "reason": "It only reads."}
+    acme.browser("steward").post(address, giving)
+    assert "Say why it is safe" in words(admin.post(address, giving | {"reason": " "}))
+    assert not acme.all(Override).exists()
+
+    assert "It only reads." in words(admin.post(address, giving, follow=True))
+    assert "This version may run unattended" in words(acme.browser("intern").get(refund.get_absolute_url()))
+    admin.post(address, {"action": "remove override"})
+    assert not acme.all(Override).exists()
+
+
+def test_results_are_shown_only_for_the_definition_that_was_tested(acme, refund):
+    steward, browser, address = acme.actor("steward"), acme.browser("steward"), f"/workflows/{refund.pk}/draft/"
+    publishing.save_draft(steward, REFUND | {"max_steps": 5})
+    asked = browser.post(address, {"action": "test"}, follow=True)
+    assert "1 running" in words(asked)
+    assert 'hx-trigger="every 1s"' in asked.text
+
+    acme.all(TestResult).update(status="failed", failures=["It has no output hits."])
+    refreshed = browser.get(f"{acme.get(TestResult).version.get_absolute_url()}tests/")
+    assert "It has no output hits." in words(refreshed)
+    assert "hx-trigger" not in refreshed.text
+
+    publishing.publish_draft(steward, refund)
+    assert "1 failed" in words(browser.get(refund.get_absolute_url()))
+    publishing.save_draft(steward, REFUND | {"max_steps": 6})
+    assert "1 test, not run yet" in words(browser.get(address))
+
+
+def test_success_metrics_stand_beside_their_targets(acme):
+    metrics = [{"name": "Goes through", "measure": "success_rate", "target": 0.95}]
+    workflow = publishing.publish(acme.actor("steward"), REFUND | {"success_metrics": metrics}).version.workflow
+    for _ in range(3):
+        acme.call("steward", "workflow_start", workflow="refund", inputs={"order": "A-1"}).raise_for_status()
+    acme.all(Run).update(status="succeeded", due_at=None)
+    acme.all(Run).filter(pk=acme.all(Run).first().pk).update(status="failed")
+    browser = acme.browser("steward")
+    assert "66.7% of 3, against at least 95% missed" in words(browser.get(workflow.get_absolute_url()))
+    assert "3 runs in 30 days: 2 succeeded, 1 failed." in words(browser.get("/workflows/"))
 
 
 def test_a_workflow_is_switched_off_and_on(acme, refund):
