@@ -42,13 +42,17 @@ def decode(content: bytes) -> str:
 
 def parse_json(text: str) -> Any:
     """With the comments and trailing commas that editors allow."""
+    try:
+        return pydantic_core.from_json(plain_json(text), allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"It is not valid JSON: {error}.") from None
+
+
+def plain_json(text: str) -> str:
     text = re.sub(r"\r\n?", "\n", text)
     for extra in (_COMMENT, _TRAILING_COMMA):
         text = extra.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
-    try:
-        return pydantic_core.from_json(text, allow_inf_nan=False)
-    except (ValueError, TypeError) as error:
-        raise Invalid(f"It is not valid JSON: {error}.") from None
+    return text
 
 
 def parse_yaml(text: str) -> Any:

@@ -1,6 +1,8 @@
-"""YAML that people write for Cortex. What plain YAML would silently drop is refused, and its traps are explained."""
+"""YAML and JSON that people write. What a plain parser would silently drop is refused, and its traps are explained."""
 
+import json
 import re
+from collections import Counter
 from typing import Any
 
 import yaml
@@ -56,6 +58,18 @@ def load(text: str, loader: type[TypedLoader] = TypedLoader) -> Any:
         problem = f"Line {place + 1} is not valid YAML: {error.problem} {error.context or ''}".strip()
         cures = [cure for trap, cure in _TRAPS.items() if trap.search(line)]
         raise Invalid(" ".join([f"{problem}.", *cures])) from None
+
+
+def load_json(text: str) -> Any:
+    documents.parse_json(text)  # which bounds it, and words what is wrong
+    return json.loads(documents.plain_json(text), object_pairs_hook=_each_once)
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise Invalid(f"{key!r} is given twice.")
+    return dict(pairs)
 
 
 def dump(document: Any) -> str:

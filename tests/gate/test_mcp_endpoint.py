@@ -23,6 +23,7 @@ def test_the_official_client_lists_and_calls_an_sdk_servers_tools(acme, desk, mo
         "graph_context",
         "metric_catalog",
         "metric_query",
+        "workflow_list",
         "workflow_start",
         "desk_lookup",
         "desk_refund",

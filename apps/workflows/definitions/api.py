@@ -81,10 +81,7 @@ class WorkflowEntrySerializer(WorkflowSerializer):
 
     def publish(self, workflow: Workflow, definition: Any) -> None:
         published = publishing.publish(self.context["actor"], definition, workflow.name, known=self._known())
-        version, warnings = published.version, self.context["warnings"]
-        warnings += [f"workflows: {workflow}: {warning}" for warning in published.warnings]
-        if version.status == WorkflowVersion.Status.PENDING:
-            warnings.append(f"{version} stays pending until a second person approves it. {version.held_because}")
+        self.context["warnings"] += [f"workflows: {workflow}: {warning}" for warning in published.warnings]
 
     def _known(self) -> Surroundings:
         """So that the order of the entries does not matter."""

@@ -106,11 +106,12 @@ def publish(actor: Actor, written: Any, name: str | None = None, *, known: Surro
     if definition.owner:
         workflow.owner = Principal.objects.get(workspace=actor.workspace_id, name=definition.owner)
         changes.save(actor, workflow)
-    for version in (workflow.current, workflow.pending):
+    reasons = " ".join(filter(None, (check(actor, workflow, definition) for check in (_risk, *checks))))
+    for version in (workflow.current, workflow.pending if reasons else None):
         if version and reading.is_same(WorkflowVersion.parsed(version.pk), definition):
             version.workflow = workflow
             return Published(version, False, report.warnings)
-    return Published(_add(actor, workflow, definition), True, report.warnings)
+    return Published(_add(actor, workflow, definition, reasons), True, report.warnings)
 
 
 def roll_back(actor: Actor, version: WorkflowVersion) -> Published:
@@ -187,8 +188,7 @@ def _lock(actor: Actor, name: str) -> Workflow | None:
     return Workflow.objects.select_for_update(no_key=True).filter(workspace=actor.workspace_id, name=name).first()
 
 
-def _add(actor: Actor, workflow: Workflow, definition: Definition) -> WorkflowVersion:
-    reasons = " ".join(filter(None, (check(actor, workflow, definition) for check in (_risk, *checks))))
+def _add(actor: Actor, workflow: Workflow, definition: Definition, reasons: str) -> WorkflowVersion:
     if pending := workflow.pending:
         _settle(actor, pending, Status.WITHDRAWN, "A later version took its place.")
     version = WorkflowVersion.objects.create(

@@ -35,7 +35,7 @@ def parse(content: str | bytes) -> Any:
     if len(content) > 4 * LARGEST:
         raise _too_large()
     text = documents.decode(content) if isinstance(content, bytes) else content.removeprefix("\ufeff")
-    return documents.parse_json(text) if _JSON.match(text) else handwritten.load(text)
+    return handwritten.load_json(text) if _JSON.match(text) else handwritten.load(text)
 
 
 def as_document(written: Any, name: str | None = None) -> dict[str, Any]:

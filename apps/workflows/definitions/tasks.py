@@ -1,7 +1,14 @@
 from apps.core import jobs
-from apps.workflows.definitions import trials
+from apps.core.models import Workspace
+from apps.workflows.definitions import keeping, trials
 
 
 @jobs.sweep(every_seconds=5)
 def advance_tests() -> None:
     trials.advance()
+
+
+@jobs.sweep(every_seconds=3600)
+def keep_definitions() -> None:
+    for workspace_id in Workspace.objects.values_list("pk", flat=True):
+        keeping.keep_current(workspace_id)

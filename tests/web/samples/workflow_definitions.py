@@ -12,7 +12,7 @@ def arguments(demo):
         "workflow_list": {},
         "workflow_get": named,
         "workflow_validate": named | {"definition": ["desk_lookpu"]},
-        "workflow_draft": named | {"definition": ["desk_lookpu"]},
+        "workflow_draft": {"workflow": "their-own", "definition": ["desk_lookpu"]},
         "workflow_publish": named | {"roll_back_to": version.number},
         "workflow_test": named,
         "workflow_version_decide": numbered | {"decision": "approve"},

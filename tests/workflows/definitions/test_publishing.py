@@ -2,9 +2,12 @@ import pytest
 from django.db import DatabaseError, transaction
 
 from apps.notices.models import Notice
+from apps.workflows.definitions import keeping
 from apps.workflows.models import Workflow, WorkflowVersion
 from tests.support import workflows
 from tests.support.company import code
+
+REVIEWERS = ("admin", "lead", "deputy")
 
 
 def saying(word, **fields):
@@ -68,7 +71,7 @@ def test_only_keepers_write_and_others_see_only_what_is_published(acme):
 
 def test_a_high_risk_version_waits_for_a_second_person_however_it_comes(acme):
     report = acme.apply(workflows=[saying("one", risk="high")])
-    assert "say v1 stays pending" in report.warnings[0]
+    assert "say v1 stays pending" in " ".join(report.warnings)
     assert acme.apply(workflows=[saying("one", risk="high")]).unchanged == ["workflow say"]
     assert code(acme.call("analyst", "workflow_start", workflow="say")) == "not_found"
     assert decide(acme, "lead", 1).json()["status"] == "published"
@@ -83,9 +86,6 @@ def test_a_high_risk_version_waits_for_a_second_person_however_it_comes(acme):
     assert said(acme) == "one"
     told = acme.all(Notice).filter(subject__contains="say v3").values_list("recipient__name", "topic")
     assert set(told) == {("steward", "workflow.rejected")} | {(who, "workflow.submitted") for who in REVIEWERS}
-
-
-REVIEWERS = ("admin", "lead", "deputy")
 
 
 def test_what_runs_within_a_high_risk_workflow_needs_a_second_person_too(acme):
@@ -125,3 +125,24 @@ def test_an_override_is_an_admins_with_a_reason_and_for_one_version(acme):
     override("admin", reason="Again.")
     publish(acme, "steward", saying("two"))
     assert not may_execute()
+
+
+def test_nobody_alone_changes_what_runs_with_anothers_rights(acme):
+    outer = {"name": "outer", "steps": [{"workflow": "say"}]}
+    nightly = {"name": "nightly", "workflow": "outer", "cron": "0 3 * * *", "run_as": "analyst"}
+    acme.apply(workflows=[saying("one", owner="analyst"), outer], triggers=[nightly])
+    assert "someone else's rights" in publish(acme, "admin", saying("two")).json()["held_because"]
+    assert publish(acme, "analyst", saying("two")).json()["status"] == "published"
+    acme.apply(triggers=[nightly | {"run_as": "bot"}])
+    assert publish(acme, "analyst", saying("three")).json()["status"] == "pending"
+    assert publish(acme, "admin", saying("four")).json()["status"] == "published"
+    acme.apply(users=[{"name": "deputy", "roles": ["admin"]}])
+    acme.add_files({"a.md": "Text."}, readers=["service:bot"])
+    assert publish(acme, "admin", saying("five")).json()["status"] == "pending"
+
+
+def test_the_current_definition_is_kept_as_a_source_for_staff_and_its_owner(acme):
+    acme.apply(workflows=[saying("marmalade", owner="analyst")])
+    keeping.keep_current(acme.workspace.pk)
+    found = [acme.found(who, "marmalade") for who in ("auditor", "analyst", "intern")]
+    assert found == [["workflows/say.yaml"], ["workflows/say.yaml"], []]
