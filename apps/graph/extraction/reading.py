@@ -51,6 +51,8 @@ class Reader:
         return page
 
     def _claims(self, source: Current, page: Page, linked: Iterable[Finding]) -> list[Claim]:
+        if source.kind == SourceKind.ARTIFACT and source.document_type == "note":
+            return []  # a person's own word, which they have asserted themselves
         if source.source_id in self._shelf.sources:
             return [
                 Claim(Thing(*line.entity[:3], line.aliases, line.identifiers), start=line.start, end=line.end)

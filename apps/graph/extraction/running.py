@@ -25,6 +25,7 @@ REVISION = 1
 """Raise it when an extractor's results change, and every source is read again."""
 BATCH_SOURCES = 500
 BATCH_CHARACTERS = 1_000_000
+LARGE_BATCH = 100
 MOST_PROBLEMS = 50
 
 _PRESENT = "source.removed_at IS NULL AND source.kind <> 'query_result'"
@@ -59,16 +60,18 @@ def replace(connector: Connector, source_ids: Collection[UUID], versions: Sequen
     """Whatever publishes a version sees to a `catch_up`. `apps.graph.following` retires what is removed."""
     if versions:
         queue(connector.pk, [version.source_id for version in versions])
+    if len(versions) >= LARGE_BATCH:  # a second worker reads these while the sync goes on
+        wake(connector.pk)
 
 
 def queue(connector_id: UUID, source_ids: list[UUID]) -> None:
     sql.query("INSERT INTO graph_backlog (connector_id, sources) VALUES (%s, %b)", [connector_id, source_ids])
 
 
-def catch_up(connector_id: UUID, progress: Progress) -> None:
+def catch_up(connector_id: UUID, progress: Progress, *, wait: bool = True) -> None:
     """Safe to cut off at any point: `progress` may raise."""
-    with sql.lock(f"extract:{connector_id}"):
-        if not (connector := Connector.objects.filter(pk=connector_id).first()):
+    with sql.lock(f"extract:{connector_id}", wait=wait) as ours:
+        if not (ours and (connector := Connector.objects.filter(pk=connector_id).first())):
             return
         shelf = dictionaries.shelf(connector.workspace_id)
         _cover(connector, _edition(shelf))
@@ -122,7 +125,8 @@ def _next(connector: Connector) -> Backlog | None:
     stale = list(
         Linking.objects.filter(connector=connector, is_stale=True).values_list("pk", flat=True)[:BATCH_SOURCES]
     )
-    return Backlog(sources=stale) if stale else None
+    is_reading = stale and connector.syncs.filter(status=Sync.Status.READING).exists()
+    return Backlog(sources=stale) if stale and not is_reading else None
 
 
 @transaction.atomic

@@ -13,7 +13,7 @@ SLICE_SECONDS = 30
 def extract(connector_id: str) -> None:
     """Works for a while and then queues again, so that syncs and other connectors get their turn."""
     try:
-        running.catch_up(UUID(connector_id), publishing.for_a_turn(SLICE_SECONDS))
+        running.catch_up(UUID(connector_id), publishing.for_a_turn(SLICE_SECONDS), wait=False)
     except publishing.TurnOver:
         running.wake(UUID(connector_id))
 

@@ -10,13 +10,14 @@ _MONTH = (
     r"|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?"
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = re.compile(r"[12](?<![\w/=.-].)[09]\d\d(?!\d)")
+_YEARS = [re.compile(rf"{century}(?<![\w/=.-]..)\d\d(?!\d)") for century in (20, 19)]
+"""Apart, since a pattern that begins with fixed letters is found several times faster."""
 _AFTER_YEAR = re.compile(r"-(?P<month>\d\d)-(?P<day>\d\d)(?![\d/-])")
 _BEFORE_YEAR = [re.compile(rf"\b{_MONTH}\s{_DAY},?\s\Z"), re.compile(rf"\b{_DAY}\s(?:of\s)?{_MONTH},?\s\Z")]
 
 
 def found_in(text: str) -> Iterator[tuple[date, int, int]]:
-    for year in _YEAR.finditer(text):
+    for year in (year for pattern in _YEARS for year in pattern.finditer(text)):
         start, end = year.span()
         before = (pattern.search(text, max(start - 24, 0), start) for pattern in _BEFORE_YEAR)
         if rest := _AFTER_YEAR.match(text, end) or next(filter(None, before), None):
@@ -28,4 +29,4 @@ def found_in(text: str) -> Iterator[tuple[date, int, int]]:
 
 
 def first_in(text: str) -> date | None:
-    return next((day for day, _, _ in found_in(text)), None)
+    return min(found_in(text), key=lambda found: found[1], default=(None,))[0]

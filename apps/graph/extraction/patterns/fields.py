@@ -50,7 +50,7 @@ def _statements(page: Page, offset: int = 0) -> dict[tuple[int, str], list[State
     """By the section or list item that they are about: where it begins, and its words."""
     groups: dict[tuple[int, str], list[Statement]] = defaultdict(list)
     text = f"\n{page.prose}"  # so a match begins at the offset that its line has in the page
-    for field in _FIELD.finditer(text, offset) if ":" in text else ():
+    for field in _FIELD.finditer(text, offset) if ":" in page.prose else ():
         start, end, label = field.start(), field.end() - 1, field["label"]
         is_sender = page.is_mail and start == 0 and label == "From"
         if not (meaning := "author" if is_sender else meaning_of(label)):
@@ -79,6 +79,8 @@ def _contacts(value: str, label: str, is_front_matter: bool) -> str:
 
 
 def _subject(page: Page, statements: list[Statement], title: str, titled: Named | None) -> Named | None:
+    if not statements:
+        return titled
     said = {one.meaning: names.plain(one.value)[:LONGEST_NAME] for one in reversed(statements)}
     if kind := names.type_named(said.get("type", "")):
         name = said.get(kind) or said.get("name") or subjects.bare(names.plain(title))

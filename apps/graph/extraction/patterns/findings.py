@@ -3,9 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 from uuid import UUID
 
@@ -52,26 +52,20 @@ class Page:
     is_mail: bool = False
     known: Lookup = lambda name, types: None
 
-    @cached_property
-    def body_end(self) -> int:
-        """Where the front matter begins, which is kept after the text."""
-        return self.places[-1][0] if self.places and self.places[-1][1] == properties.PLACE else len(self.text)
+    body_end: int = field(init=False)
+    """Where the front matter begins, which is kept after the text."""
+    prose: str = field(init=False)
+    """With blocks of code blanked out, since what they show is an example."""
 
-    @cached_property
-    def prose(self) -> str:
-        """With blocks of code blanked out, since what they show is an example."""
-        if "```" not in self.text and "~~~" not in self.text:
-            return self.text
-        body, front_matter = self.text[: self.body_end], self.text[self.body_end :]
-        return _FENCED.sub(lambda block: " " * len(block[0]), body) + front_matter
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [start for start, _ in self.places]
+    def __post_init__(self) -> None:
+        text, places = self.text, self.places
+        self.body_end = end = places[-1][0] if places and places[-1][1] == properties.PLACE else len(text)
+        has_code = "`" in text or "~" in text
+        self.prose = _FENCED.sub(lambda block: " " * len(block[0]), text[:end]) + text[end:] if has_code else text
 
     def section_at(self, offset: int) -> tuple[int, str]:
         """Where it begins, and its heading if it has one."""
-        place = bisect_right(self._starts, offset) - 1
+        place = bisect_right(self.places, offset, key=itemgetter(0)) - 1
         start, label = self.places[place] if place >= 0 else (0, "")
         return start, label if self.text.startswith(("#", label), start) else ""
 

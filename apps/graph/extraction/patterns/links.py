@@ -14,6 +14,7 @@ ENDINGS = (".md", ".markdown", ".mdx", ".html", ".htm", "/index.md", "/index.htm
 """Those that a site's generator leaves out of a page's address."""
 SITE_FOLDERS = {"docs", "pages", "_pages", "content", "site", "wiki"}
 
+_ENDING = re.compile(rf"(?:{'|'.join(map(re.escape, ENDINGS))})\Z")
 _URL = re.compile(r"https?://[^\s<>\"'`\[\]()|*]{4,2000}+")
 _REFERENCE = re.compile(r"\n\[([^\[\]\n^]{1,100}+)\]:[ \t]++<?([^\s<>]{1,2000}+)")
 _WEB = re.compile(
@@ -34,7 +35,7 @@ class Link(NamedTuple):
 def findings(page: Page) -> Iterator[Finding]:
     """A link to the front page of a site that has the link's words for its name is a mention of that system."""
     labelled = {target: (words, start, end) for words, target, start, end in reversed(list(_written(page)))}
-    for url in _URL.finditer(page.prose) if "http" in page.prose else ():
+    for url in _URL.finditer(page.prose) if "/" in page.prose else ():
         if not page.prose.endswith(("](", "]: "), 0, url.start()):
             labelled.setdefault(url[0].rstrip(".,;:!?"), ("", *url.span()))
     for target, (words, start, end) in labelled.items():
@@ -54,6 +55,8 @@ def findings(page: Page) -> Iterator[Finding]:
 
 
 def inward(page: Page) -> Iterator[Link]:
+    if "]" not in page.prose and page.body_end == len(page.text):
+        return
     folders = page.path.split("/")[:-1]
     roots = ["/".join(folders[: depth + 1]) for depth, name in enumerate(folders) if not depth or name in SITE_FOLDERS]
     moved = [("", one.value, one.start, one.end) for one in fields.addresses(page) if one.meaning == "moved to"]
@@ -76,15 +79,16 @@ def declared(page: Page) -> list[str]:
 def address_of(path: str) -> str:
     """The same for a file and for each way of linking to it."""
     path = posixpath.normpath(f"./{path}")
-    return next((path.removesuffix(ending) for ending in reversed(ENDINGS) if path.endswith(ending)), path)
+    return _ENDING.sub("", path)
 
 
 def _written(page: Page) -> Iterator[tuple[str, str, int, int]]:
-    text = page.prose
-    for link in names.LINK.finditer(text) if "](" in text else ():
+    if "]" not in (text := page.prose):
+        return
+    for link in names.LINK.finditer(text):
         if not text.endswith("!", 0, link.start()):
             yield link[1], link[2], *link.span()
-    for link in _REFERENCE.finditer(text) if "]: " in text else ():
+    for link in _REFERENCE.finditer(text):
         yield link[1], link[2], link.start() + 1, link.end()
 
 

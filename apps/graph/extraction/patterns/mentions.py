@@ -20,6 +20,7 @@ _TICKET_CUE = re.compile(
     r"(?i)(?:\b(?:tickets?|issues?|bugs?|incidents?|jira|epic|story|fix(?:es|ed)?|clos(?:es|ed)|resolve[sd]|tracked"
     r"|blocked)\b\W{0,4}(?:(?:in|by|as|id)\W{1,3})?|/browse/)\Z"
 )
+_TICKET_BY_LOOKS = re.compile(r"[A-Z]{3,}-\d{3,}|(?:OPS|INC|ENG|SEC|SUP|BUG|DEV|PROJ|TASK)-\d+")
 _FORM = re.compile(r"(?i)\b(?:forms?|standard|directive|order|grade|model|flight|room|cells?)\b")
 _STANDARD = re.compile(
     "AES|ANSI|ASCII|BS|CC|COVID|CP|CRC|CVE|CWE|DES|DIN|ECMA|EN|FAR|FIPS|FY|GMT|GPL|GPT|HSPD|HTTP|IEC|IEEE|ISBN|ISO|MD"
@@ -34,12 +35,14 @@ _PATH_BEFORE = re.compile(r"(?:\A|(?<=[\s`\"]))(?:[A-Z]:|~|\.\.?)?[/\\]?(?:[\w.-
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}(?:/|\Z)")
 
 _QUALIFIED = r"[a-z_][a-z0-9_]{1,62}+\.[a-z_][a-z0-9_]{1,62}+"
-_TABLES = {
-    "FROM ": re.compile(rf"FROM\s({_QUALIFIED})(?![\w(]|\.\w)"),
-    "JOIN ": re.compile(rf"JOIN\s({_QUALIFIED})(?![\w(]|\.\w)"),
-    "` table": re.compile(rf"`({_QUALIFIED}|[a-z_][a-z0-9_]{{1,62}}+)`\stable\b"),
-    "table ": re.compile(rf"table\s(?:`({_QUALIFIED}|[a-z_][a-z0-9_]{{1,62}}+)`|({_QUALIFIED})(?!\w|\.\w))"),
-}
+_ANY_TABLE = rf"{_QUALIFIED}|[a-z_][a-z0-9_]{{1,62}}+"
+_TABLES = [
+    ("F", re.compile(rf"FROM\s({_QUALIFIED})(?![\w(]|\.\w)")),
+    ("J", re.compile(rf"JOIN\s({_QUALIFIED})(?![\w(]|\.\w)")),
+    ("`", re.compile(rf"`({_ANY_TABLE})`\stable\b")),
+    (".", re.compile(rf"table\s(?:`({_ANY_TABLE})`|({_QUALIFIED})(?!\w|\.\w))")),
+]
+"""Each with a sign that a text must have, which is far quicker to look for."""
 
 
 def findings(page: Page) -> Iterator[Finding]:
@@ -93,7 +96,7 @@ def _tickets(page: Page) -> Iterator[Mention]:
         start, end = key.start(), number.end()
         if _TICKET_CUE.search(text, max(start - 24, 0), start):
             yield Named("ticket", text[start:end]), start, end, STATED
-        elif len(key[0]) > 2 and len(number[0]) > 2 and not _FORM.search(text, max(start - 12, 0), end + 8):
+        elif _TICKET_BY_LOOKS.fullmatch(text, start, end) and not _FORM.search(text, max(start - 12, 0), end + 8):
             yield Named("ticket", text[start:end]), start, end, GUESSED
 
 
@@ -107,7 +110,7 @@ def _paths(page: Page) -> Iterator[Mention]:
 
 
 def _tables(page: Page) -> Iterator[Mention]:
-    for cue, pattern in _TABLES.items():
-        for found in pattern.finditer(page.text) if cue in page.text else ():
+    for sign, pattern in _TABLES:
+        for found in pattern.finditer(page.text) if sign in page.text else ():
             if not (name := found[1] or found[2]).endswith((".com", ".org", ".gov", ".net", ".csv", ".md")):
                 yield table(name), *found.span(), WORDED

@@ -24,6 +24,20 @@ _HEADS = {
     "contract": "contract agreement",
 }
 _TYPE_BY_HEAD = {word: kind for kind, words in _HEADS.items() for word in words.split()}
+_TYPE_BY_WORD = {
+    word + plural: kind
+    for word, kind in {
+        **{kind: kind for kind in TYPES},
+        **dict.fromkeys(["people", "user", "employee"], "person"),
+        **dict.fromkeys(["service", "application", "app", "tool", "product"], "system"),
+        **dict.fromkeys(["group", "department"], "team"),
+        "client": "customer",
+        "supplier": "vendor",
+        "adr": "decision",
+        "issue": "ticket",
+    }.items()
+    for plural in ("", "s", "es")
+}
 _ROLES = re.compile(
     r"\b(?:lead|director|manager|officer|chief|head|supervisor|employee|staff|admins?|owners?|poc|advisor|on.call)\b",
     re.I,
@@ -39,6 +53,7 @@ _SHARED_MAILBOX = re.compile(
 _PERSONAL_MAILBOX = re.compile(r"[a-z]+(?:\.[a-z])?\.[a-z]+")
 _JOINERS = {"of", "and", "for", "the", "&", "de", "del", "van", "von", "der", "da", "la", "bin", "al"}
 _MARKUP = re.compile(r"<br\s*+/?>.*|</?[a-z]{1,10}+(?:\s[^<>]{0,200}+)?>|[*`]++|(?<!\w)_++|_++(?!\w)", re.DOTALL)
+_MARKED_UP = re.compile(r"[\[<*`_]")
 _REMARK = re.compile(r"\([^()]*+\)|<[^<>]*+>|\s[-\u2013\u2014]\s.*")
 BETWEEN = re.compile(r"[;,](?![^(]{0,100}\))(?!\s*+(?:Inc|Ltd|LLC|GmbH|Jr|Sr)\b)")
 _AND = re.compile(r"(?:^|\s)and\s|\s/\s")
@@ -47,7 +62,7 @@ _SLUG = re.compile(r"[@#]?[a-z0-9]++(?:[-_./][a-z0-9]++)*+")
 
 def plain(text: str) -> str:
     """Without its markup."""
-    return " ".join(_MARKUP.sub("", LINK.sub(r"\1", text)).split())
+    return " ".join((_MARKUP.sub("", LINK.sub(r"\1", text)) if _MARKED_UP.search(text) else text).split())
 
 
 def is_name(words: str) -> bool:
@@ -103,12 +118,8 @@ def listed(known: Lookup, value: str, types: Sequence[str]) -> Iterator[tuple[Na
 
 def type_named(word: str, among: Collection[str] = TYPES) -> str | None:
     """From a type as people write it: `Customers`, `service`, `people`."""
-    word = word.strip().lower()
-    others = {"people": "person", "user": "person", "employee": "person", "client": "customer", "supplier": "vendor"}
-    others |= dict.fromkeys(["service", "application", "app", "tool", "product"], "system")
-    others |= {"group": "team", "department": "team", "adr": "decision", "issue": "ticket"}
-    spellings = (word, word.removesuffix("s"), word.removesuffix("es"))
-    return next((kind for spelling in spellings if (kind := others.get(spelling, spelling)) in among), None)
+    kind = _TYPE_BY_WORD.get(word.strip().lower())
+    return kind if kind in among else None
 
 
 def _could_be_a_person(name: str) -> bool:

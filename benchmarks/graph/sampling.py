@@ -1,0 +1,76 @@
+"""Draws a seeded sample of the facts that Cortex extracts from a folder, for someone to judge against the evidence.
+
+python -m benchmarks.graph.sampling FOLDER --seed 7 > sample.json
+"""
+
+import json
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
+
+import click
+
+from benchmarks.rig import Cortex, Rig
+from benchmarks.search import client
+
+NAMING = {"name", "identifier"}
+
+
+def listed(cortex: Cortex, token: str, resource: str) -> Iterator[dict[str, Any]]:
+    address = f"{cortex.address}/api/v1/{resource}/?limit=100"
+    while address:
+        with urlopen(Request(address, headers={"Authorization": f"Bearer {token}"})) as answer:  # noqa: S310
+            page = json.load(answer)
+        yield from page["results"]
+        address = page["next"]
+
+
+def spread(facts: list[dict[str, Any]], size: int, seed: int) -> list[dict[str, Any]]:
+    """Evenly over the predicates, or links and headings, which are many and seldom wrong, would fill the sample."""
+    chance, groups = random.Random(seed), defaultdict(list)  # noqa: S311
+    for fact in sorted(facts, key=lambda fact: json.dumps(fact, sort_keys=True)):
+        groups[fact["predicate"]].append(fact)
+    shuffled = [chance.sample(group, len(group)) for _, group in sorted(groups.items())]
+    return list(filter(None, chain.from_iterable(zip_longest(*shuffled))))[:size]
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
+@click.option("--seed", type=int, required=True)
+@click.option("--size", default=100)
+def main(folder: Path, seed: int, size: int) -> None:
+    with Rig() as rig:
+        cortex = rig.cortex("cortex")
+        client.apply(cortex, users=[{"name": "reader"}], connectors=[client.folder_connector("files", folder)])
+        client.sync(cortex, "files")
+        token = cortex.run("token", "reader")
+        entities = {entity["id"]: entity for entity in listed(cortex, token, "entities")}
+        stated = [fact for fact in listed(cortex, token, "assertions") if fact["predicate"] not in NAMING]
+
+    def spelt(entity_id: str) -> str:
+        return f"{entities[entity_id]['type']}: {entities[entity_id]['name']}"
+
+    facts = {}
+    for fact in stated:
+        evidence = fact["evidence"][0]
+        facts[fact["subject"], fact["predicate"], fact["object"], fact["value"]] = {
+            "subject": spelt(fact["subject"]),
+            "predicate": fact["predicate"],
+            "object": spelt(fact["object"]) if fact["object"] else fact["value"],
+            "source": evidence["external_id"],
+            "quote": evidence["quote"],
+        }
+    report = {
+        "entities": Counter(entity["type"] for entity in entities.values()),
+        "facts": Counter(fact["predicate"] for fact in facts.values()),
+        "sample": spread(list(facts.values()), size, seed),
+    }
+    print(json.dumps(report, indent=1, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    main()
