@@ -29,6 +29,12 @@ def listed(cortex: Cortex, token: str, resource: str) -> Iterator[dict[str, Any]
         address = page["next"]
 
 
+def in_words(fact: dict[str, Any]) -> dict[str, Any]:
+    subject, other = (end and f"{end['type']}: {end['name']}" for end in (fact["subject"], fact["object"]))
+    evidence = {name: fact["evidence"][0][name] for name in ("external_id", "quote")}
+    return {"subject": subject, "predicate": fact["predicate"], "object": other or fact["value"], **evidence}
+
+
 def spread(facts: list[dict[str, Any]], size: int, seed: int) -> list[dict[str, Any]]:
     """Evenly over the predicates, or links and headings, which are many and seldom wrong, would fill the sample."""
     chance, groups = random.Random(seed), defaultdict(list)  # noqa: S311
@@ -48,24 +54,11 @@ def main(folder: Path, seed: int, size: int) -> None:
         client.apply(cortex, users=[{"name": "reader"}], connectors=[client.folder_connector("files", folder)])
         client.sync(cortex, "files")
         token = cortex.run("token", "reader")
-        entities = {entity["id"]: entity for entity in listed(cortex, token, "entities")}
+        entities = list(listed(cortex, token, "entities"))
         stated = [fact for fact in listed(cortex, token, "assertions") if fact["predicate"] not in NAMING]
-
-    def spelt(entity_id: str) -> str:
-        return f"{entities[entity_id]['type']}: {entities[entity_id]['name']}"
-
-    facts = {}
-    for fact in stated:
-        evidence = fact["evidence"][0]
-        facts[fact["subject"], fact["predicate"], fact["object"], fact["value"]] = {
-            "subject": spelt(fact["subject"]),
-            "predicate": fact["predicate"],
-            "object": spelt(fact["object"]) if fact["object"] else fact["value"],
-            "source": evidence["external_id"],
-            "quote": evidence["quote"],
-        }
+    facts = {fact["id"]: in_words(fact) for fact in sorted(stated, key=lambda fact: str(in_words(fact)))}
     report = {
-        "entities": Counter(entity["type"] for entity in entities.values()),
+        "entities": Counter(entity["type"] for entity in entities),
         "facts": Counter(fact["predicate"] for fact in facts.values()),
         "sample": spread(list(facts.values()), size, seed),
     }

@@ -54,7 +54,8 @@ _PERSONAL_MAILBOX = re.compile(r"[a-z]+(?:\.[a-z])?\.[a-z]+")
 _JOINERS = {"of", "and", "for", "the", "&", "de", "del", "van", "von", "der", "da", "la", "bin", "al"}
 _MARKUP = re.compile(r"<br\s*+/?>.*|</?[a-z]{1,10}+(?:\s[^<>]{0,200}+)?>|[*`]++|(?<!\w)_++|_++(?!\w)", re.DOTALL)
 _MARKED_UP = re.compile(r"[\[<*`_]")
-_REMARK = re.compile(r"\([^()]*+\)|<[^<>]*+>|\s[-\u2013\u2014]\s.*")
+_REMARK = re.compile(r"\([^()]*+\)|<[^<>]*+>")
+_AFTER_DASH = re.compile(r"\s[-\u2013\u2014]\s[^;]*+")
 BETWEEN = re.compile(r"[;,](?![^(]{0,100}\))(?!\s*+(?:Inc|Ltd|LLC|GmbH|Jr|Sr)\b)")
 _AND = re.compile(r"(?:^|\s)and\s|\s/\s")
 _SLUG = re.compile(r"[@#]?[a-z0-9]++(?:[-_./][a-z0-9]++)*+")
@@ -105,6 +106,7 @@ def listed(known: Lookup, value: str, types: Sequence[str]) -> Iterator[tuple[Na
     """Each that the value names, with its e-mail address if that stands beside its name."""
     value = LINK.sub(lambda link: f"{link[1]} <{link[2][7:]}>" if link[2].startswith("mailto:") else link[1], value)
     value = re.sub(r"<br\s*+/?>", ";", value).replace("*", "").replace("`", "").strip(" .")
+    value = value if known(value, types) else _AFTER_DASH.sub("", value)
     for piece in [value] if known(value, types) else BETWEEN.split(value, MOST_IN_A_VALUE)[:MOST_IN_A_VALUE]:
         is_one = known(piece.strip(), types) or " of " in piece or type_by_wording(piece.strip())
         for part in [piece] if is_one and " and the " not in piece else _AND.split(piece):
