@@ -20,8 +20,8 @@ from benchmarks.search import client
 NAMING = {"name", "identifier"}
 
 
-def listed(cortex: Cortex, token: str, resource: str) -> Iterator[dict[str, Any]]:
-    address = f"{cortex.address}/api/v1/{resource}/?limit=100"
+def listed(cortex: Cortex, token: str, query: str) -> Iterator[dict[str, Any]]:
+    address = f"{cortex.address}/api/v1/{query}limit=100"
     while address:
         with urlopen(Request(address, headers={"Authorization": f"Bearer {token}"})) as answer:  # noqa: S310
             page = json.load(answer)
@@ -44,6 +44,22 @@ def spread(facts: list[dict[str, Any]], size: int, seed: int) -> list[dict[str, 
     return list(filter(None, chain.from_iterable(zip_longest(*shuffled))))[:size]
 
 
+def report(cortex: Cortex, seed: int, size: int) -> dict[str, Any]:
+    token = cortex.run("token", "reader")
+    stated = [
+        fact
+        for source in listed(cortex, token, "sources/?")
+        for fact in listed(cortex, token, f"assertions/?source__id={source['id']}&")
+        if fact["predicate"] not in NAMING
+    ]
+    facts = {fact["id"]: in_words(fact) for fact in sorted(stated, key=lambda fact: str(in_words(fact)))}
+    return {
+        "entities": Counter(entity["type"] for entity in listed(cortex, token, "entities/?")),
+        "facts": Counter(fact["predicate"] for fact in facts.values()),
+        "sample": spread(list(facts.values()), size, seed),
+    }
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--seed", type=int, required=True)
@@ -53,16 +69,7 @@ def main(folder: Path, seed: int, size: int) -> None:
         cortex = rig.cortex("cortex")
         client.apply(cortex, users=[{"name": "reader"}], connectors=[client.folder_connector("files", folder)])
         client.sync(cortex, "files")
-        token = cortex.run("token", "reader")
-        entities = list(listed(cortex, token, "entities"))
-        stated = [fact for fact in listed(cortex, token, "assertions") if fact["predicate"] not in NAMING]
-    facts = {fact["id"]: in_words(fact) for fact in sorted(stated, key=lambda fact: str(in_words(fact)))}
-    report = {
-        "entities": Counter(entity["type"] for entity in entities),
-        "facts": Counter(fact["predicate"] for fact in facts.values()),
-        "sample": spread(list(facts.values()), size, seed),
-    }
-    print(json.dumps(report, indent=1, ensure_ascii=False))
+        print(json.dumps(report(cortex, seed, size), indent=1, ensure_ascii=False))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class DictionaryAdmin(RecordAdmin):
         drawn = ["warehouse", "table", "name_column", "alias_columns", "identifier_columns"]
         return [
             (None, {"fields": ["name", "description", "readers", "sensitivity", "type", *given]}),
-            ("Or drawn from a warehouse table, with your rights", {"fields": drawn}),
+            ("Or from a table, with your rights", {"fields": drawn}),
         ]
 
     def buttons(self, actor: Actor, row: Any) -> dict[str, str]:

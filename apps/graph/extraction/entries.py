@@ -84,6 +84,9 @@ def from_file(content: bytes) -> list[Entry]:
             [part for cell in cells[column] for part in _parts(cell)] for column in ("aliases", "identifiers")
         )
         found.append(Entry(name=cells[naming][0], type=kind, aliases=aliases, identifiers=identifiers))
+    if grid.left_out and not ("type" in meanings and all(entry["type"] for entry in found)):
+        # A name such as Page Industries, alone in its row, looks like a remark.
+        raise Invalid(f"{grid.left_out} Remove them, or if they are entries, give each a type.")
     return found
 
 
@@ -137,7 +140,11 @@ def _spellings(given: Any) -> list[str]:
 
 
 def _name(given: Any) -> str:
-    name = one_line(storable(str(given))) if isinstance(given, str | int) and not isinstance(given, bool) else ""
+    name = (
+        one_line(storable(str(given).replace("\0", "")))
+        if isinstance(given, str | int) and not isinstance(given, bool)
+        else ""
+    )
     if not 0 < len(name) <= LONGEST_NAME:
         raise Invalid(f"A name, an alias or an identifier is text of 1 to {LONGEST_NAME} characters.")
     return name

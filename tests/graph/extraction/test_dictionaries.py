@@ -86,6 +86,8 @@ def test_a_file_is_imported_over_rest_and_a_bad_one_changes_nothing(acme):
     assert code(send("auditor", b"name,type\nMars,team")) == "denied"
     with pytest.raises(Invalid, match="No column is headed `name`"):
         entries.from_file(b"a,b\nc,d")
+    with pytest.raises(Invalid, match="left out: 3"):
+        entries.from_file(b"name,aliases,id\nAcme,,C-1\nPage Industries,,")
     assert acme.get(Dictionary).entries == [NORTHWIND]
 
 

@@ -53,8 +53,8 @@ def of_section(page: Page, start: int, heading: str) -> Named | None:
 
 def evidence(page: Page, about: Named) -> tuple[int, int]:
     """The first line that names it. If only the title does, the source as a whole."""
-    start = page.text.find(about.name, 0, page.body_end)
-    return page.line_at(start, start + len(about.name)) if start >= 0 else (0, 0)
+    found = re.search(rf"{re.escape(about.name)}(?!\w)", page.text[: page.body_end])
+    return page.line_at(*found.span()) if found else (0, 0)
 
 
 def bare(title: str) -> str:
