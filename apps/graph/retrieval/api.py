@@ -67,7 +67,8 @@ class Facts(ViewSet):
 class Assertions(ScopedViewSet):
     """What sources say now, whether served, waiting or rejected. Each is a fact with one piece of evidence."""
 
-    queryset = Assertion.objects.filter(retired_at=None).only("observed_at").order_by("-observed_at")
+    # Not by time: a whole batch has one, and a cursor cannot get past a thousand ties.
+    queryset = Assertion.objects.filter(retired_at=None).only("id").order_by("id")
     filterset_fields = ["status", "method", "predicate", "source__id", "run_id"]
 
     @extend_schema(responses={200: _answers("Fact", paged=True)})
