@@ -12,17 +12,13 @@ from apps.core.actor import Actor
 from apps.core.errors import NotFound
 from apps.gate import calling
 from apps.graph.models import Assertion, Entity
-from apps.web.viewsets import ScopedViewSet
+from apps.web.viewsets import Pages, ScopedViewSet
 
 _ID = OpenApiParameter("id", str, OpenApiParameter.PATH)
 
 
-def _answers(model: str, *, paged: bool = False) -> OpenApiResponse:
-    schema: dict[str, Any] = {"$ref": f"#/components/schemas/tools.{model}"}
-    if paged:
-        listed = {"next": {"type": ["string", "null"]}, "results": {"type": "array", "items": schema}}
-        schema = {"type": "object", "properties": listed}
-    return OpenApiResponse(schema)
+def _answers(model: str) -> OpenApiResponse:
+    return OpenApiResponse({"$ref": f"#/components/schemas/tools.{model}"})
 
 
 def _read(request: Request, tool: str, **arguments: Any) -> dict[str, Any]:
@@ -34,19 +30,21 @@ class Entities(ViewSet):
     """With `query`, those that match it, the closest first. Without, all of them, a page at a time."""
 
     queryset = Entity.objects.none()
+    pagination_class = Pages
 
     @extend_schema(
-        parameters=[OpenApiParameter(name) for name in ("query", "type", "after", "limit")],
-        responses={200: _answers("Node", paged=True)},
+        parameters=[OpenApiParameter(name) for name in ("query", "type")],
+        responses={200: _answers("Node")},
     )
     def list(self, request: Request) -> Response:
-        given = {name: value for name in ("query", "after", "limit") if (value := request.query_params.get(name))}
+        asked = {"query": "query", "cursor": "after", "limit": "limit"}
+        given = {name: value for key, name in asked.items() if (value := request.query_params.get(key))}
         tool = "graph_search" if "query" in given else "graph_entities"
         found = _read(request, tool, types=request.query_params.getlist("type"), **given)
         following = None
         if found["truncated"] and "query" not in given:
-            following = replace_query_param(request.build_absolute_uri(), "after", found["entities"][-1]["id"])
-        return Response({"next": following, "results": found["entities"]})
+            following = replace_query_param(request.build_absolute_uri(), "cursor", found["entities"][-1]["id"])
+        return Response({"next": following, "previous": None, "results": found["entities"]})
 
     @extend_schema(parameters=[_ID], responses={200: _answers("Detail")})
     def retrieve(self, request: Request, pk: str) -> Response:
@@ -71,7 +69,7 @@ class Assertions(ScopedViewSet):
     queryset = Assertion.objects.filter(retired_at=None).only("id").order_by("id")
     filterset_fields = ["status", "method", "predicate", "source__id", "run_id"]
 
-    @extend_schema(responses={200: _answers("Fact", paged=True)})
+    @extend_schema(responses={200: _answers("Fact")})
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
         return self.get_paginated_response(self._described(page))

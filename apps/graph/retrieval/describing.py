@@ -4,7 +4,6 @@ from collections import namedtuple
 from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
-from uuid import UUID
 
 from django.db.models import Model
 from django.db.models.base import ModelState
@@ -38,7 +37,7 @@ Stored = namedtuple(
 _OF_VERSION = ("number", "uri", "call_id")
 _ASSERTIONS = f"""
     SELECT {", ".join(f'assertion."{name}"' for name in Stored._fields if name not in _OF_VERSION)}, version.*
-    FROM unnest(%b::uuid[]) wanted (id),
+    FROM unnest(%s::uuid[]) wanted (id),
         LATERAL (SELECT * FROM graph_assertion WHERE id = wanted.id AND erased_at IS NULL OFFSET 0) assertion,
         LATERAL (SELECT {", ".join(_OF_VERSION)} FROM sources_sourceversion
                  WHERE id = version_id AND removed_at IS NULL OFFSET 0) version
@@ -51,6 +50,7 @@ _CONNECTOR = [field.attname for field in Connector._meta.concrete_fields if fiel
 
 class Origin(NamedTuple):
     source: Source
+    current: int
     staleness: Staleness
     warnings: list[str]
 
@@ -69,12 +69,12 @@ class Description:
         ends = {end for edge in edges for end in (edge.key.subject, edge.key.object) if end != NO_OBJECT}
         self._opened, self._names = opened, (unserved_names or {}) | opened.sight.names({*numbers, *ends})
         ids = {*self._names.values(), *(said.id for edge in edges for said in edge.said)}
-        rows = [Stored(*row) for row in sql.query(_ASSERTIONS, [[UUID(bytes=pk) for pk in ids]], binary=True)]
-        self._origins = _origins(opened, {row.source_id for row in rows} | {row.via_id for row in rows if row.via_id})
+        rows = [Stored(*row) for row in sql.query(_ASSERTIONS, [_array(pk.hex() for pk in ids)], binary=True)]
+        self._origins = _origins(opened, {pk.int for row in rows for pk in (row.source_id, row.via_id) if pk})
         self.stored = {
             row.id.bytes: row
             for row in rows
-            if row.source_id in self._origins and (not row.via_id or row.via_id in self._origins)
+            if row.source_id.int in self._origins and (not row.via_id or row.via_id.int in self._origins)
         }
         self._nodes: dict[int, Node] = {}
 
@@ -110,8 +110,8 @@ class Description:
 
     @property
     def warnings(self) -> list[str]:
-        sources = [origin.source for origin in self._origins.values()]
-        ailing = filter(None, map(health.warning, {one.connector_id: one.connector for one in sources}.values()))
+        connectors = {origin.source.connector_id.int: origin.source for origin in self._origins.values()}
+        ailing = filter(None, (health.warning(source.connector) for source in connectors.values()))
         stale = [
             f"{origin.source.external_id} in {origin.source.connector.name}: {origin.warnings[0]}"
             for origin in self._origins.values()
@@ -123,20 +123,20 @@ class Description:
     def evidence(self) -> Evidence:
         rows = self.stored.values()
         versions = {row.version_id for row in rows}
-        versions |= {self._origins[row.via_id].source.current_id for row in rows if row.via_id}
+        versions |= {self._origins[row.via_id.int].source.current_id for row in rows if row.via_id}
         levels = [origin.source.sensitivity or 0 for origin in self._origins.values()]
         levels += [*(row.sensitivity for row in rows), *self._opened.levels_of([*self._nodes])]
         summary = {"entities": len(self._nodes), "assertions": len(rows)}
         return Evidence(summary, list(versions), max(levels, default=None))
 
     def _support(self, row: Stored) -> Support:
-        source, staleness, warnings = self._origins[row.source_id]
+        source, current, staleness, warnings = self._origins[row.source_id.int]
         version = _bare(
             SourceVersion,
             {"id": row.version_id, "observed_at": row.observed_at, "number": row.number, "uri": row.uri},
         )
         version.call_id = row.call_id
-        if row.version_id != source.current_id and not row.retired_at:
+        if row.version_id.int != current and not row.retired_at:
             warnings = [*warnings, OUTDATED]
         if row.status == Status.ACCEPTED and row.method == Method.MODEL:
             warnings = [*warnings, UNCONFIRMED]
@@ -164,22 +164,22 @@ def fact_id(key: Key) -> str:
     return f"{vocabulary.id_of(key.subject)}-{vocabulary.digest(key.fact, key.object):016x}"
 
 
-def _origins(opened: Opened, source_ids: set[UUID]) -> dict[UUID, Origin]:
-    """Each source holds its effective terms as its own."""
+def _origins(opened: Opened, source_ids: set[int]) -> dict[int, Origin]:
+    """By their ids as integers, which hash far quicker. Each source holds its effective terms as its own."""
     if not source_ids:
         return {}
     statement, parameters = _sources_statement()
-    rows = sql.query(statement, [list(source_ids), *parameters, opened.profiles], binary=True)
+    rows = sql.query(statement, [_array(f"{pk:032x}" for pk in source_ids), *parameters, opened.profiles], binary=True)
     listed = f"SELECT {', '.join(_CONNECTOR)} FROM connectors_connector WHERE id = ANY(%s)"
     connectors = {
-        (connector := _bare(Connector, dict(zip(_CONNECTOR, row, strict=True)))).pk: connector
+        (connector := _bare(Connector, dict(zip(_CONNECTOR, row, strict=True)))).pk.int: connector
         for row in sql.query(listed, [list({row[1] for row in rows})])
     }
     found = {}
     for *columns, staleness, _ in rows:
         source = _bare(Source, dict(zip(_SOURCE + _TERMS, columns, strict=True)))
-        source._state.fields_cache.update(connector=connectors[source.connector_id], ruling=None)
-        found[source.pk] = Origin(source, staleness, cautions.warnings(source, staleness))
+        source._state.fields_cache.update(connector=connectors[columns[1].int], ruling=None)
+        found[source.id.int] = Origin(source, columns[2].int, staleness, cautions.warnings(source, staleness))
     return found
 
 
@@ -189,9 +189,14 @@ def _sources_statement() -> tuple[str, tuple[Any, ...]]:
     columns = one.values_list(*_SOURCE, *map(Source.term, _TERMS), freshness.staleness(), "profile")
     statement, parameters = columns.query.sql_with_params()
     return (
-        f"SELECT source.* FROM unnest(%b::uuid[]) wanted (id), LATERAL ({statement} OFFSET 0) source "
+        f"SELECT source.* FROM unnest(%s::uuid[]) wanted (id), LATERAL ({statement} OFFSET 0) source "
         "WHERE profile = ANY(%b::bigint[])"
     ), parameters
+
+
+def _array(ids: Iterable[str]) -> str:
+    """psycopg takes several times as long to write a list."""
+    return f"{{{','.join(ids)}}}"
 
 
 def _bare(model: type[M], columns: dict[str, Any]) -> M:

@@ -35,7 +35,7 @@ class EntitySearch(Input):
 class EntityPage(Input):
     types: Types = []
     after: str = Field("", max_length=100, description="The last id of the page before.")
-    limit: int = Field(50, ge=1, le=500)
+    limit: int = Field(100, ge=1, le=1000)
 
 
 class Budgeted(Input):
