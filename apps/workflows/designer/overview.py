@@ -16,6 +16,7 @@ from apps.workflows.definitions import publishing, success
 from apps.workflows.designer import opening, results, wording
 from apps.workflows.drawing.workflow import draw
 from apps.workflows.models import Run, Workflow, WorkflowVersion
+from apps.workflows.triggers import showing as triggers
 
 MOST_VERSIONS = 100
 LATEST_RUNS = 5
@@ -35,6 +36,7 @@ def overview(request: HttpRequest, pk: UUID) -> HttpResponse:
         "runs": Run.objects.visible_to(actor)
         .filter(workflow=workflow)
         .only("status", "mode", "cause", "created_at")[:LATEST_RUNS],
+        **triggers.of_workflow(actor, workflow),
     }
     if version := workflow.current:
         definition = WorkflowVersion.parsed(version.pk)

@@ -56,8 +56,9 @@ class TriggerAdmin(RecordAdmin):
     search_fields = ["name", "workflow__name", "run_as__name"]
     panel = "workflows/triggers/_state.html"
     next_step = "A trigger starts a workflow on a schedule, on a signed request, or when a source changes."
+    # Once it is saved, its form has no `type`, and only that type's settings.
     conditional_fields = {
-        name: " || ".join(f"type == '{kind}'" for kind, names in Trigger.SETTINGS.items() if name in names)
+        name: " && ".join(f"$data.type != '{kind}'" for kind, names in Trigger.SETTINGS.items() if name not in names)
         for name in SETTINGS
     }
 

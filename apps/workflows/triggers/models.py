@@ -90,7 +90,7 @@ class Trigger(NamedRecord):
         help_text=f"The sender's signing key, of at least {SHORTEST_KEY} bytes.",
         error_messages={"unique": "Another trigger has that secret. Each needs its own."},
     )
-    connector = models.ForeignKey(Connector, models.PROTECT, null=True, blank=True, related_name="+")
+    connector = models.ForeignKey(Connector, models.CASCADE, null=True, blank=True, related_name="+")
     pattern = models.CharField(
         max_length=500, blank=True, help_text="As in a source rule, such as policies/**. If empty, every source."
     )

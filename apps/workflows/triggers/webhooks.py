@@ -13,7 +13,7 @@ from uuid import UUID
 from django.db import transaction
 
 from apps.core import jsontext
-from apps.core.errors import CortexError, Denied, Invalid, RateLimited, Unauthenticated
+from apps.core.errors import Conflict, CortexError, Denied, Invalid, RateLimited, Unauthenticated
 from apps.notices import signing
 from apps.workflows.triggers import firing
 from apps.workflows.triggers.models import Firing, Trigger
@@ -32,7 +32,7 @@ def receive(hook: str, headers: Mapping[str, str], body: bytes) -> UUID:
     noted = _note(trigger, headers["webhook-id"], jsontext.parse_request(body))
     try:
         return noted.run_id or firing.fire(noted)
-    except (Invalid, RateLimited):
+    except (Invalid, RateLimited, Conflict):
         raise
     except CortexError:  # the reason is about Cortex's people and policy, which are not the sender's to know
         raise Denied("The trigger could not start its run. Its history in Cortex says why.") from None
