@@ -147,6 +147,7 @@ def _start(firing: Firing) -> UUID:
 
 
 def _about_source(actor: Actor, firing: Firing) -> dict[str, object]:
+    assert firing.source_id
     readable = Source.objects.filter(Source.readable(actor), pk=firing.source_id)
     found = readable.values_list("connector__name", "external_id").first()
     if found is None:

@@ -1,6 +1,7 @@
 """What the pages tell of triggers."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, OuterRef, Subquery
 
@@ -16,8 +17,8 @@ def of_trigger(actor: Actor, trigger: Trigger) -> dict[str, Any]:
     firings = trigger.firings.defer("details")
     unstarted = firings.filter(status__in=[Firing.Status.WAITING, Firing.Status.FAILED]).order_by()
     settled = list(firings.exclude(status=Firing.Status.WAITING, reason="")[:MOST_SHOWN])
-    sources = Source.objects.visible_to(actor).filter(pk__in=[one.source_id for one in settled])
-    paths = dict(sources.values_list("pk", "external_id"))
+    sources = Source.objects.visible_to(actor).filter(pk__in=[one.source_id for one in settled if one.source_id])
+    paths: dict[UUID | None, str] = dict(sources.values_list("pk", "external_id"))
     runs = Run.objects.visible_to(actor).only("status").in_bulk([one.run_id for one in settled if one.run_id])
     counts = dict(unstarted.values_list("status").annotate(Count("pk")))
     return {

@@ -18,7 +18,8 @@ from apps.sources.publishing import Progress
 from apps.workflows.triggers import firing
 from apps.workflows.triggers.models import Firing, Trigger
 
-Event, Status = Trigger.Event, Firing.Status
+Event = Trigger.Event
+Status = Firing.Status
 
 _WATCHING = "SELECT id FROM workflows_trigger WHERE connector_id = %s AND enabled"
 
