@@ -75,6 +75,8 @@ async def send(claim: Claim) -> Call:
     """Holds no thread while the upstream works. Returns the call as it stands afterwards."""
     attempt, tool = claim.attempt, claim.attempt.tool
     assert isinstance(tool, BoundTool)
+    if claim.call.deadline and claim.call.deadline <= timezone.now():
+        return claim.call  # this process was frozen meanwhile, and a person may have found that nothing was sent
     try:
         answer = await tool.invoke(attempt.actor, attempt.parsed, effect_key=str(claim.call.pk))
     except CortexError as error:
