@@ -15,6 +15,7 @@ hypothesis.settings.load_profile("seeded")
 
 # Each worker builds its own demo and servers, so tests that share one go to one worker. The longest start first.
 GROUPS = {
+    "tests/e2e/test_crashes.py": "crashing instance",
     "tests/e2e/test_lifecycle.py": "bare instance",
     "tests/e2e/": "demo instance",
     "tests/web/": "demo workspace",

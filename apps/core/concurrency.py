@@ -15,6 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _threads = ThreadPoolExecutor(max_workers=12, thread_name_prefix="orm")
+_starting = threading.Lock()
 _resources: dict[asyncio.AbstractEventLoop, dict[Hashable, Any]] = {}
 
 
@@ -37,7 +38,9 @@ async def in_thread_of(threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine from synchronous code, on one lasting loop whose connection pools are reused."""
-    return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid())).result()
+    with _starting:
+        loop = _background_loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
 
 
 def loop_resource(key: Hashable, create: Callable[[], T]) -> T:
