@@ -35,8 +35,8 @@ COMMITS = [
 POINTS = {"after claim", *(f"{moment} {name}" for moment in ("before", "after") for name in COMMITS)}
 
 
-def pay(name, **fields):
-    return refund(name, f"{{{{ run.id }}}}/{name}/{{{{ index || '' }}}}", **AGAIN, **fields)
+def pay(name, suffix=""):
+    return refund(name, "{{ run.id }}/" + name + suffix, **AGAIN)
 
 
 FAN = {"id": "fan", "type": "parallel", "branches": ["left", "each"], "join": "meet"}
@@ -44,7 +44,7 @@ EACH = {"id": "each", "type": "for_each", "items": [1, 2], "body": "item", "at_o
 KEYED = tool("keyed", "shop_notify", {"order": "{{ run.id }}"}, **AGAIN)
 WORKFLOWS = {
     "straight": line(lookup(**AGAIN), pay("first"), add("sum"), pay("second"), output()),
-    "branches": [*line(FAN), pay("left"), EACH, pay("item"), {"id": "meet", "type": "join"}],
+    "branches": [*line(FAN), pay("left"), EACH, pay("item", "{{ index }}"), {"id": "meet", "type": "join"}],
     "patient": line({"id": "nap", "type": "wait", "for": 1.2}, KEYED, pay("first"), output()),
     "nesting": line({"id": "inner", "type": "sub_workflow", "workflow": "straight"}, output()),
     "hopeless": line(pay("first"), lookup(order="absent", retry={"attempts": 2, "backoff": 0.05})),
