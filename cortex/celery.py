@@ -37,9 +37,10 @@ def start_sealer(**_: Any) -> None:
     threading.Thread(target=seal_forever, name="sealer", daemon=True).start()
 
 
+@signals.worker_ready.connect
 @signals.worker_process_init.connect
 def exempt_modules_from_collection(**_: Any) -> None:
-    """A sync makes many objects, and each full collection would walk through all that was imported."""
+    """Syncs and runs make many objects, and each full collection would walk through all that was imported."""
     gc.freeze()
 
 

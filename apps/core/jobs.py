@@ -36,7 +36,11 @@ def wake(task: str, row_id: UUID, queue: str = "actions") -> None:
 
 def rouse(task: str) -> None:
     """`wake`, for a task that takes whatever is due. The caller does not wait, and a burst sends few messages."""
-    transaction.on_commit(_rouser(task, os.getpid()).set)
+    transaction.on_commit(lambda: rouse_now(task))
+
+
+def rouse_now(task: str) -> None:
+    _rouser(task, os.getpid()).set()
 
 
 @cache

@@ -13,6 +13,7 @@ from apps.core.text import storable
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_ANSWER_DEPTH = 100
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -47,7 +48,7 @@ def dumps(value: Any) -> str:
 
 def canonical(value: Any) -> bytes:
     """The same bytes for the same value, whatever the order of its keys."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+    return _CANONICAL.encode(value).encode()
 
 
 def fingerprint(value: Any) -> str:
@@ -55,10 +56,11 @@ def fingerprint(value: Any) -> str:
 
 
 def _check_values(value: Any, limit: int, depth: int = 0) -> None:
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         if depth == limit:
             raise TooLarge(f"The JSON is nested deeper than the limit of {limit} levels.")
         for item in value.values() if isinstance(value, dict) else value:
-            _check_values(item, limit, depth + 1)
+            if type(item) is not str:
+                _check_values(item, limit, depth + 1)
     elif isinstance(value, float) and value in (float("inf"), float("-inf")):
         raise Invalid("A number in the JSON is too large to represent.")

@@ -12,6 +12,7 @@ import pydantic
 from apps.core import jsontext
 from apps.core.actor import Actor, Capability, Sensitivity
 from apps.core.errors import Invalid
+from apps.core.sql import Rider
 
 Handler = TypeVar("Handler", bound=Callable[[Actor, Any], "Output"])
 
@@ -38,16 +39,19 @@ class Evidence:
     """To be masked in the recorded arguments."""
 
 
+NO_EVIDENCE = Evidence()
+
+
 class Output(pydantic.BaseModel):
-    _evidence: Evidence = pydantic.PrivateAttr(default=Evidence())
+    __slots__ = ("_evidence",)  # pydantic's private attributes cost more than the rest of a small result
 
     def drawn_from(self: "Result", evidence: Evidence) -> "Result":
-        self._evidence = evidence
+        object.__setattr__(self, "_evidence", evidence)
         return self
 
     @property
     def evidence(self) -> Evidence:
-        return self._evidence
+        return getattr(self, "_evidence", NO_EVIDENCE)
 
 
 Result = TypeVar("Result", bound=Output)
@@ -106,6 +110,8 @@ class Builtin(Tool):
     """Clients choke on long lists, so `/mcp` lists only the few that any agent needs."""
     wait: Callable[[Actor, Any], Awaitable[None]] | None = field(default=None)
     """Runs before the handler, holding no thread."""
+    shortcut: Callable[[Actor, Any], tuple[Output, Rider] | None] | None = None
+    """For a write that it can work out from cached rights alone, and leave to the statement of its event."""
     is_pure: bool = False
     """It only computes, and quickly, so a run calls it without a thread."""
     for_members: bool = False

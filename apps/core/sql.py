@@ -1,9 +1,9 @@
 """Prepared statements for the paths where the ORM's cost per query shows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 from django.db import connection
@@ -18,6 +18,14 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 Rows = list[tuple[Any, ...]]
 
 FROZEN_AFTER_SECONDS = 30
+
+
+class Rider(NamedTuple):
+    """Further WITH clauses for the statement that appends an event. They select from `event`, which may be empty."""
+
+    clauses: str
+    parameters: dict[str, Any]
+    after_commit: Callable[[], None]
 
 
 def query(statement: str, parameters: Parameters = (), *, binary: bool = False) -> Rows:

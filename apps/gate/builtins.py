@@ -53,6 +53,21 @@ async def read_for_step(attempt: Attempt, tool: Builtin, keeper: Keeper) -> Done
     return done
 
 
+async def write_by_shortcut(attempt: Attempt, tool: Builtin) -> Done | None:
+    """None leaves the call to `run`, which also records a refusal."""
+    if not tool.shortcut or attempt.request.idempotency_key is not None:
+        return None
+    try:
+        prepared = tool.shortcut(attempt.actor, attempt.parsed)
+    except CortexError:
+        return None
+    if prepared is None:
+        return None
+    entry, done = _success(attempt, prepared[0])
+    await entry.arecord_with(prepared[1])
+    return done
+
+
 def _success(attempt: Attempt, output: Output) -> tuple[Entry, Done]:
     result, evidence = output.model_dump(mode="json"), output.evidence
     attempt.mask_also(evidence.sensitive_fields)

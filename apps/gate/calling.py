@@ -170,7 +170,7 @@ async def _proceed(attempt: Attempt, progress: _Progress) -> Done | Held:
         await tool.wait(attempt.actor, attempt.parsed)
     if keeper and tool.capability == Capability.READ:
         return await builtins.read_for_step(attempt, tool, keeper)
-    return await in_thread(builtins.run, attempt, tool)
+    return await builtins.write_by_shortcut(attempt, tool) or await in_thread(builtins.run, attempt, tool)
 
 
 async def _propose(attempt: Attempt) -> Done:

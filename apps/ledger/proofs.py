@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -22,7 +22,8 @@ SEAL_FIELDS = ["workspace_id", "number", "at", "first_position", "last_position"
 
 def plain(fields: Mapping[str, Any]) -> dict[str, Any]:
     """JSON values without the nulls, so that a column added later leaves old hashes as they were."""
-    return {name: _plain_value(value) for name, value in fields.items() if value is not None}
+    present = ((name, value) for name, value in fields.items() if value is not None)
+    return {name: value if type(value) is str else _plain_value(value) for name, value in present}
 
 
 def payload_hash(salt: str, payload: str) -> str:
@@ -82,9 +83,15 @@ def _key() -> Ed25519PrivateKey:
 
 def _plain_value(value: Any) -> Any:
     if isinstance(value, UUID):
-        return str(value)
+        return _spelt(value)
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="microseconds")
     if isinstance(value, list):
         return [_plain_value(item) for item in value]
     return value
+
+
+@lru_cache(maxsize=4096)
+def _spelt(uuid: UUID) -> str:
+    """Most ids recur from one event to the next."""
+    return str(uuid)

@@ -87,6 +87,13 @@ class Entry:
         if not await sql.aquery(self._statement, self._parameters(if_policy_unchanged)):
             raise PolicyChanged
 
+    async def arecord_with(self, rider: sql.Rider) -> None:
+        """Both or neither, and only if the policy is unchanged."""
+        statement = f"WITH event AS ({_APPEND}), {rider.clauses} SELECT 1 FROM event"  # noqa: S608
+        if not await sql.aquery(statement, self._parameters(guarded=True) | rider.parameters):
+            raise PolicyChanged
+        rider.after_commit()
+
     @property
     def _statement(self) -> str:
         is_outside_agent = self.actor.is_agent and not self.actor.envelope

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from apps.core import jsontext
 
 MASK = "[redacted]"
@@ -50,11 +52,12 @@ _HINTS = (
     *("ctx_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "akia", "asia", "aiza", "eyj"),
     *("sk-", "sk_", "rk-", "rk_"),
 )
+_HINT = BytesAhoCorasick([hint.encode() for hint in _HINTS])
 
 
 def may_be_in(value: Any) -> bool:
     text = (value if isinstance(value, str) else jsontext.dumps(value)).lower()
-    return any(map(text.__contains__, _HINTS))
+    return bool(_HINT.find_matches_as_indexes(text.encode(errors="ignore")))
 
 
 def mask_text(text: str) -> str:

@@ -71,7 +71,7 @@ class _Keeper:
 @runner
 async def call_tool(visit: Visit, node: ToolCall) -> Outcome:
     try:
-        done = await call(visit, node.tool, lambda: visit.render(node.args))
+        done = await call(visit, node.tool, lambda: visit.fill(node.args))
     except NoSuchTool:
         return nothing_to_run(node, f"There is no tool named {node.tool}.")
     return Outcome(done.result, node.next)
@@ -90,7 +90,7 @@ async def call(visit: Visit, name: str, arguments: Callable[[], Any], checkpoint
     tool = (await calling.policy_for(progress.actor)).tools.get(name)
     if tool is None:
         raise NoSuchTool
-    step.arguments = jsontext.parse_request(jsontext.dumps(arguments()).encode())
+    step.arguments = jsontext.parse_request(jsontext.dumps(arguments()).encode())  # a caller's limits hold here too
     keeper, named = _Keeper(visit, checkpoint), None
     if tool.has_effect or checkpoint:
         named = await _weigh_evidence(keeper, tool)

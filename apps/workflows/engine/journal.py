@@ -15,6 +15,8 @@ from apps.core.concurrency import loop_resource
 from apps.ledger.recording import Entry, PolicyChanged
 from apps.workflows.models import Run, Step
 
+MOST_IN_BATCH = 64
+"""So that PostgreSQL writes one batch while the runs of the one before take their next steps."""
 LARGEST_BATCH = 4_000_000
 BUSY_PAUSE_SECONDS = 0.01
 
@@ -179,7 +181,7 @@ class _Writer:
         batch: dict[UUID, _Commit] = {}
         later, size = [], 0
         for commit in self._waiting:
-            if size > LARGEST_BATCH or commit.run_id in batch:
+            if len(batch) == MOST_IN_BATCH or size > LARGEST_BATCH or commit.run_id in batch:
                 later.append(commit)
             else:
                 batch[commit.run_id] = commit

@@ -22,7 +22,7 @@ async def run_nested(visit: Visit, node: SubWorkflow) -> Outcome:
     progress, step = visit.progress, visit.step
     asked = {"workflow": node.workflow, "mode": progress.run.mode}
     try:
-        done = await calls.call(visit, "workflow_start", lambda: asked | {"inputs": visit.render(node.inputs)})
+        done = await calls.call(visit, "workflow_start", lambda: asked | {"inputs": visit.fill(node.inputs)})
     except NotFound as missing:
         return nothing_to_run(node, missing.detail)
     step.child_id = UUID(done.result["run_id"])

@@ -13,6 +13,7 @@ from apps.core.concurrency import in_thread
 from apps.core.errors import Unauthenticated
 from apps.identity import actors
 from apps.ledger.recording import Entry, PolicyChanged
+from apps.ledger.redaction import Masked
 from apps.workflows.engine import envelopes, grounds
 from apps.workflows.engine.journal import Journal, Release
 from apps.workflows.engine.signals import Stopped, problem_of
@@ -51,7 +52,7 @@ class Progress:
 
     async def keep(self, step: Step, entry: Entry | None = None) -> None:
         """With the event of its call, which then raises `PolicyChanged`, or else with one of its own."""
-        told = {"key": step.key, "node": step.node, "status": step.status, "attempt": step.attempt}
+        told = Masked(key=step.key, node=step.node, status=step.status, attempt=step.attempt)  # it quotes no content
         more = {"next": step.next, "reason": step.reason, "code": step.problem and step.problem["code"]}
         told |= {name: value for name, value in more.items() if value}
         if entry:

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import jsonschema_rs
@@ -18,23 +18,48 @@ from apps.core.actor import ONLY_PROPOSING, Actor, RunMode
 from apps.core.errors import Conflict, Denied, Invalid, NotFound, TooLarge
 from apps.gate import calling
 from apps.gate.attempts import Done
-from apps.grants import ceilings
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
 from apps.workflows.engine import envelopes
 from apps.workflows.format.definition import Definition
-from apps.workflows.models import Run, Step, WorkflowVersion
+from apps.workflows.models import Run, Step, Workflow, WorkflowVersion
 
 DRIVE = "apps.workflows.tasks.drive_runs"
 MOST_DEPTH = 5
 MOST_NESTED = 500
 """Of the runs within one outermost run."""
+MOST_REMEMBERED = 10_000
 
-_CURRENT = "SELECT id, enabled, current_id FROM workflows_workflow WHERE workspace_id = %s AND name = %s"
+# What an outside agent has lately read counts against its run too.
 _CREATE = """
-    WITH event AS (INSERT INTO ledger_event SELECT * FROM json_populate_record(NULL::ledger_event, %s::json))
-    INSERT INTO workflows_run SELECT * FROM json_populate_record(NULL::workflows_run, %s::json)
+    created AS (
+        INSERT INTO ledger_event SELECT new.* FROM event,
+            json_populate_record(NULL::ledger_event, %(created)s::json) new
+    ), reading AS (
+        SELECT json_build_array(sensitivity, tool, call_id, at)::text AS given_reading FROM core_exposure
+        WHERE principal_id = %(agent)s AND until > now() ORDER BY sensitivity DESC LIMIT 1
+    ), run AS (
+        INSERT INTO workflows_run SELECT new.* FROM event, json_populate_record(
+            json_populate_record(NULL::workflows_run, (SELECT row_to_json(reading) FROM reading)), %(run)s::json) new
+    )
 """
+
+
+class _Target(NamedTuple):
+    workflow_id: UUID
+    version_id: UUID
+    definition: Definition
+    may_execute: bool
+    policy_version: int
+    """It holds for as long as the workspace's policy counter has this value."""
+
+
+class NewRun(NamedTuple):
+    run_id: UUID
+    rider: sql.Rider
+
+
+_remembered: dict[tuple[UUID, str], _Target] = {}
 
 
 @dataclass(frozen=True)
@@ -72,13 +97,29 @@ def through_gate(
 
 def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None, key: str | None) -> UUID:
     """In the transaction of the call's event."""
-    cause, request_hash = _cause.get(), jsontext.fingerprint([workflow, inputs, mode]) if key else None
+    request_hash = jsontext.fingerprint([workflow, inputs, mode]) if key else None
     if key and (first := _first_with(actor, key, request_hash)):
         return first
-    workflow_id, version_id = _find(actor, workflow, cause)
-    definition = WorkflowVersion.parsed(version_id)
     parent = _parent(actor.envelope.run_id) if actor.envelope else None
-    mode = _mode(mode, parent, version_id, definition)
+    new = _prepare(actor, _find(actor, workflow), inputs, mode, parent, idempotency_key=key, request_hash=request_hash)
+    sql.query(f"WITH event AS (SELECT), {new.rider.clauses} SELECT 1", new.rider.parameters)
+    jobs.rouse(DRIVE)
+    return new.run_id
+
+
+def from_memory(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None) -> NewRun | None:
+    """`start` without a query, if this process knows the workflow."""
+    target = _remembered.get((actor.workspace_id, workflow))
+    if not target or target.policy_version != actor.policy_version or actor.envelope or _cause.get().version_id:
+        return None
+    return _prepare(actor, target, inputs, mode, None)
+
+
+def _prepare(
+    actor: Actor, target: _Target, inputs: dict[str, Any], mode: RunMode | None, parent: Run | None, **columns: Any
+) -> NewRun:
+    cause, (workflow_id, version_id, definition, *_) = _cause.get(), target
+    mode = _mode(mode, parent, target)
     if mode not in ONLY_PROPOSING and (cause.version_id or cause.answers is not None):
         raise Denied("A test only proposes its writes.")
     inputs = definition.input_defaults | inputs
@@ -87,7 +128,6 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
         _check(definition.trigger_validator, cause.details["payload"], "payload")
 
     run_id, now, kind = uuid7(), timezone.now(), "run" if parent else cause.kind
-    read = ceilings.with_reading(actor).has_read
     given = versions_read_by(parent) if parent else list(cause.source_versions)
     answers = parent.answers if parent else cause.answers
     row = {
@@ -107,24 +147,23 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
         "trigger": jsontext.dumps({**cause.details, "kind": kind, "at": now.astimezone(UTC)}),
         "answers": None if answers is None else jsontext.dumps(answers),
         "traceparent": tracing.current().traceparent,
-        "idempotency_key": key,
-        "request_hash": request_hash,
         "parent_id": parent.pk if parent else None,
         "root_id": (parent.root_id or parent.pk) if parent else None,
         "enclosing": [*parent.enclosing, parent.version_id] if parent else [],
         "given_versions": given,
-        "given_reading": jsontext.dumps(list(read)) if read else None,
         "status": Run.Status.CREATED,
         "waiting_for": "",
         "sequence": 1,
         "is_leased": False,
         "due_at": now,
     } | dict.fromkeys(["round", "lease", "stalls"], 0)
-    told = {"name": workflow, "version_id": version_id, "mode": mode, "cause": kind}
+    if parent and actor.has_read:
+        row["given_reading"] = jsontext.dumps(list(actor.has_read))
+    told = {"name": definition.name, "version_id": version_id, "mode": mode, "cause": kind}
     event = Entry(actor, "run.created", told, subject_id=workflow_id, run_id=run_id, sequence=1)
-    sql.query(_CREATE, [jsontext.dumps(event.row()), jsontext.dumps(row)])
-    jobs.rouse(DRIVE)
-    return run_id
+    agent = actor.principal.id if actor.is_agent and not parent else None
+    parameters = {"created": jsontext.dumps(event.row()), "run": jsontext.dumps(row | columns), "agent": agent}
+    return NewRun(run_id, sql.Rider(_CREATE, parameters, lambda: jobs.rouse_now(DRIVE)))
 
 
 def _first_with(actor: Actor, key: str, request_hash: str | None) -> UUID | None:
@@ -137,15 +176,23 @@ def _first_with(actor: Actor, key: str, request_hash: str | None) -> UUID | None
     return None
 
 
-def _find(actor: Actor, name: str, cause: Cause) -> tuple[UUID, UUID]:
-    for workflow_id, is_enabled, current_id in sql.query(_CURRENT, [actor.workspace_id, name]):
-        if cause.version_id:
-            return workflow_id, WorkflowVersion.objects.only("pk").get(pk=cause.version_id, workflow=workflow_id).pk
-        if current_id and not is_enabled:
-            raise Denied(f"The workflow {name} is switched off.")
-        if current_id:
-            return workflow_id, current_id
-    raise NotFound(f"No workflow named {name!r} is published.")
+def _find(actor: Actor, name: str) -> _Target:
+    tried, known = _cause.get().version_id, _remembered.get((actor.workspace_id, name))
+    if known and known.policy_version == actor.policy_version and not tried:
+        return known
+    workflow = Workflow.objects.filter(workspace=actor.workspace_id, name=name).defer("draft").first()
+    version_id = workflow and (workflow.versions.only("pk").get(pk=tried).pk if tried else workflow.current_id)
+    if not (workflow and version_id):
+        raise NotFound(f"No workflow named {name!r} is published.")
+    if not (workflow.enabled or tried):
+        raise Denied(f"The workflow {name} is switched off.")
+    may_execute = envelopes.may_run_unattended([version_id])
+    target = _Target(workflow.pk, version_id, WorkflowVersion.parsed(version_id), may_execute, actor.policy_version)
+    if len(_remembered) >= MOST_REMEMBERED:
+        _remembered.clear()
+    if not tried:
+        _remembered[actor.workspace_id, name] = target
+    return target
 
 
 def _parent(run_id: UUID) -> Run:
@@ -160,13 +207,13 @@ def _parent(run_id: UUID) -> Run:
     return parent
 
 
-def _mode(asked: RunMode | None, parent: Run | None, version_id: UUID, definition: Definition) -> RunMode:
+def _mode(asked: RunMode | None, parent: Run | None, target: _Target) -> RunMode:
+    definition, may_execute = target.definition, target.may_execute
     if parent and parent.mode in ONLY_PROPOSING:
         return RunMode(parent.mode)
     mode = asked or (RunMode.DRY_RUN if definition.dry_run_default else RunMode.APPROVAL_GATED)
     if mode != RunMode.EXECUTE:
         return mode
-    may_execute = envelopes.may_run_unattended([version_id])
     if parent:
         return mode if may_execute and parent.mode == mode else RunMode.APPROVAL_GATED
     if not may_execute:

@@ -11,6 +11,7 @@ from pydantic import Field
 from apps.core.actor import Actor, Capability, RunMode
 from apps.core.errors import Invalid
 from apps.core.registry import Input, Output, tool
+from apps.core.sql import Rider
 from apps.workflows.engine import starting
 
 _OPERATIONS = {"add": add, "subtract": sub, "multiply": mul, "divide": truediv}
@@ -28,7 +29,16 @@ class Started(Output):
     run_id: UUID
 
 
-@tool(Capability.WRITE, for_members=True, starts_run=True, listed_for_agents=True)
+def _start_at_once(actor: Actor, arguments: StartRequest) -> tuple[Started, Rider] | None:
+    new = (
+        None
+        if arguments.idempotency_key
+        else starting.from_memory(actor, arguments.workflow, arguments.inputs, arguments.mode)
+    )
+    return (Started(run_id=new.run_id), new.rider) if new else None
+
+
+@tool(Capability.WRITE, for_members=True, starts_run=True, shortcut=_start_at_once, listed_for_agents=True)
 def workflow_start(actor: Actor, arguments: StartRequest) -> Started:
     """Start a run of a published workflow, with your own rights. Follow it with run_get."""
     run_id = starting.start(actor, arguments.workflow, arguments.inputs, arguments.mode, arguments.idempotency_key)

@@ -77,9 +77,11 @@ class Visit:
         paths = expressions.references(self.node.templates)
         return any(path[0] == "steps" and not unknown.isdisjoint(path[1:2] or unknown) for path in paths)
 
+    def fill(self, template: Any) -> Any:
+        return expressions.render(template, self.scope.data, NOT_KNOWN if self.is_provisional else None)
+
     def render(self, template: Any) -> Any:
-        value = expressions.render(template, self.scope.data, NOT_KNOWN if self.is_provisional else None)
-        return bounded(value)
+        return bounded(self.fill(template))
 
     def draw_on(self, origin: Origin) -> None:
         step = self.step

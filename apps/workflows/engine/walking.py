@@ -72,7 +72,7 @@ def _begin(progress: Progress, node: Node, key: str, scope: Scope, earlier: Step
             raise Failed({"code": "step_limit", "detail": f"The run has taken {most} steps, its limit.", "step": key})
         progress.attempts += 1
         progress.cost += node.cost
-    return Step(
+    return Step.unsaved(
         run_id=progress.run.pk,
         key=key,
         node=node.id,

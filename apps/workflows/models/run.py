@@ -1,3 +1,6 @@
+from functools import cache
+from typing import Any
+
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -167,6 +170,18 @@ class Step(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+    @classmethod
+    def unsaved(cls, **values: Any) -> "Step":
+        """As the constructor would make it, at a tenth of the cost."""
+        step = cls.__new__(cls)
+        vars(step).update(_blank_step(), **values)
+        return step
+
+
+@cache
+def _blank_step() -> dict[str, Any]:
+    return vars(Step())
 
 
 class Nudge(models.Model):

@@ -38,6 +38,9 @@ class Workflow(NamedRecord):
     fixed_fields = {"name"}
     observed_fields = {"current", "draft"}
 
+    class Meta(NamedRecord.Meta):
+        triggers = [raises_policy_counter("current_id", "enabled")]
+
     def get_absolute_url(self) -> str:
         return f"/workflows/{self.pk}/"
 
