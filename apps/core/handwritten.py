@@ -11,8 +11,10 @@ from apps.core import documents
 from apps.core.errors import Invalid
 
 _TRAPS = {
-    re.compile(r"""^[^"']*\{\{|[:,\[-] +[^"',:]*\{\{"""): 'Put a value with {{ }} in quotes, as "{{ inputs.order }}".',
+    re.compile(r"""^[^"']*\{\{|[:,\[-] [^"',:]*\{\{"""): 'Put a value with {{ }} in quotes, as "{{ inputs.order }}".',
     re.compile(r"\bop: *(>|!=)"): 'Put the operator in quotes, as op: ">=".',
+    re.compile("^```"): "Leave out the ``` lines around it.",
+    re.compile(":\N{NO-BREAK SPACE}"): "A colon is followed by a no-break space. Type a plain one.",
 }
 
 
@@ -54,9 +56,9 @@ def load(text: str, loader: type[TypedLoader] = TypedLoader) -> Any:
         raise Invalid(f"A value does not fit its YAML tag: {error}.") from None
     except yaml.MarkedYAMLError as error:
         place = error.problem_mark.line if error.problem_mark else 0
-        line = "".join(text.splitlines()[place : place + 1])[:2000]
+        lines = [line[:2000] for line in text.splitlines()[max(place - 1, 0) : place + 1]]
         problem = f"Line {place + 1} is not valid YAML: {error.problem} {error.context or ''}".strip()
-        cures = [cure for trap, cure in _TRAPS.items() if trap.search(line)]
+        cures = [cure for trap, cure in _TRAPS.items() if any(map(trap.search, lines))]
         raise Invalid(" ".join([f"{problem}.", *cures])) from None
 
 

@@ -94,8 +94,9 @@ class _Application:
             raise Invalid(f"{section.key} must be a list.")
         if entries and section.names_tools:
             self._list_tools_early()
-        # With the names that earlier sections added, and the entries that this one is about to add.
-        self.context = RecordSerializer.context_for(self.actor) | {"entries": entries, "warnings": self.report.warnings}
+        # For entries that name one another: all of them, and a place for what is worked out once from them.
+        together = {"entries": entries, "shared": {}, "warnings": self.report.warnings}
+        self.context = RecordSerializer.context_for(self.actor) | together  # with the names that earlier sections added
         existing = {row.name: row for row in section.rows(self.actor)}
         named = set()
         for place, entry in enumerate(entries or [], start=1):

@@ -81,17 +81,18 @@ class WorkflowEntrySerializer(WorkflowSerializer):
 
     def publish(self, workflow: Workflow, definition: Any) -> None:
         published = publishing.publish(self.context["actor"], definition, workflow.name, known=self._known())
-        self.context["warnings"] += [f"workflows: {workflow}: {warning}" for warning in published.warnings]
+        self.context["warnings"].extend(f"workflows: {workflow}: {warning}" for warning in published.warnings)
 
     def _known(self) -> Surroundings:
         """So that the order of the entries does not matter."""
-        if "known" not in self.context:
+        shared = self.context["shared"]
+        if not shared:
             listed = [entry for entry in self.context["entries"] if isinstance(entry, dict)]
             entries = {str(entry.get("name")): _definition_in(entry) for entry in listed}
             read = {name: reading.read(written, name) for name, written in entries.items() if written}
             beside = {name: one if isinstance(one, Definition) else None for name, one in read.items()}
-            self.context["known"] = Surroundings(self.context["actor"], beside)
-        return self.context["known"]
+            shared["known"] = Surroundings(self.context["actor"], beside)
+        return shared["known"]
 
 
 def _definition_in(entry: Mapping[str, Any]) -> dict[str, Any]:

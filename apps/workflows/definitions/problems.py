@@ -5,7 +5,10 @@ from dataclasses import asdict, dataclass
 
 from apps.core.errors import Invalid
 
+MOST_PROBLEMS = 100
+"""Of errors, and of warnings."""
 MOST_TOLD = 20
+"""In a refusal's own sentence."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from apps.core import documents, handwritten, jsontext
 from apps.core.errors import Invalid, TooLarge
 from apps.core.text import did_you_mean
 from apps.workflows.definitions import flat
-from apps.workflows.definitions.problems import Problem
+from apps.workflows.definitions.problems import MOST_PROBLEMS, Problem
 from apps.workflows.format.definition import Definition
 from apps.workflows.format.nodes import NODE_TYPES, Node, Part
 
@@ -70,7 +70,7 @@ def read(written: Any, name: str | None = None) -> Definition | list[Problem]:
     try:
         definition = Definition.model_validate(document)
     except pydantic.ValidationError as error:
-        return [*blank, *dict.fromkeys(_problem(document, details) for details in error.errors())]
+        return [*blank, *dict.fromkeys(_problem(document, details) for details in error.errors()[:MOST_PROBLEMS])]
     return blank or definition
 
 

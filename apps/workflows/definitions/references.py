@@ -15,7 +15,7 @@ from apps.workflows.format import expressions
 from apps.workflows.format.nodes import Approval, Condition, Node, ToolCall
 
 ROOTS = ["inputs", "trigger", "run", "steps", "errors", "item", "index"]
-FUNCTIONS: dict[str, Any] = Functions.FUNCTION_TABLE  # type: ignore[attr-defined]
+FUNCTIONS: dict[str, Any] = Functions.FUNCTION_TABLE
 
 _LEAVE_NAMES_OPEN = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if", "$ref")
 

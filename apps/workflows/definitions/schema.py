@@ -9,11 +9,11 @@ from pydantic.json_schema import models_json_schema
 
 from apps.web.problems import json_response
 from apps.workflows.format.definition import MOST_NODES, Definition
-from apps.workflows.format.nodes import NODE_TYPES, Unknown
+from apps.workflows.format.nodes import NODE_TYPES, Part, Unknown
 
 
 def build() -> dict[str, Any]:
-    models = [Definition, Unknown, *NODE_TYPES.values()]
+    models: list[type[Part]] = [Definition, Unknown, *NODE_TYPES.values()]
     references, shared = models_json_schema([(model, "validation") for model in models])
 
     def when(types: dict[str, Any], then: dict[str, Any]) -> dict[str, Any]:

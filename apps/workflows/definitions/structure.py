@@ -44,8 +44,8 @@ def of_graph(shape: Shape) -> Iterator[Problem]:
     triggers = [node for node in definition.nodes if isinstance(node, Trigger)]
     if not triggers:
         yield Problem(None, "nodes", "A run needs somewhere to begin. Add a node of the type trigger.")
-    for node in triggers[1:]:
-        yield Problem(node.id, "type", f"A workflow has one trigger, and {triggers[0].id} is that.")
+    for further in triggers[1:]:
+        yield Problem(further.id, "type", f"A workflow has one trigger, and {triggers[0].id} is that.")
     yield from shape.problems
     owned = {node.join for node in definition.nodes if isinstance(node, Parallel)}
     for node in definition.nodes:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core import jobs
 from apps.core.actor import MANAGERS, Actor, RunMode, Surface
-from apps.core.errors import Conflict, CortexError, Denied, Invalid, NotFound
+from apps.core.errors import Conflict, CortexError, Denied, Invalid, NotFound, RateLimited
 from apps.identity import actors
 from apps.workflows.definitions import publishing, reading, validation
 from apps.workflows.definitions.regions import Shape
@@ -124,6 +124,8 @@ def _start(result: TestResult) -> None:
     try:
         actor = actors.load(result.workspace_id, result.asked_by_id, Surface(result.via), result.token_id)
         result.run_id = starting.through_gate(actor, cause, name, test.inputs, RunMode.DRY_RUN, f"test:{result.pk}")
+    except RateLimited:
+        pass  # the next sweep tries again
     except CortexError as refusal:
         _finish(result, [f"Its run could not start. {refusal.detail}"])
     else:

@@ -6,14 +6,11 @@ from typing import Any
 
 from apps.core.actor import Actor
 from apps.workflows.definitions import names, reading, references, structure
-from apps.workflows.definitions.problems import Problem, refusal
+from apps.workflows.definitions.problems import MOST_PROBLEMS, Problem, refusal
 from apps.workflows.definitions.regions import Shape
 from apps.workflows.definitions.surroundings import Surroundings
 from apps.workflows.format.definition import Definition
 from apps.workflows.format.nodes import Unknown
-
-MOST_PROBLEMS = 100
-"""Of errors, and of warnings."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,13 @@ from apps.workflows.format.nodes import MOST_STEPS, Name, NodeId, Part, Text
 
 class Expected(Part):
     status: Literal["succeeded", "partial", "failed"] = "succeeded"
-    outputs: dict[str, JsonValue] = Field({}, description="Those that it names. An object may have further keys.")
-    path: list[NodeId] | None = Field(None, max_length=MOST_STEPS, description="Every node that runs, in order.")
-    proposes: list[Name] | None = Field(None, max_length=MOST_STEPS, description="The tool of every write.")
+    outputs: dict[str, JsonValue] = Field(
+        default={}, description="Those that it names. An object may have further keys."
+    )
+    path: list[NodeId] | None = Field(
+        default=None, max_length=MOST_STEPS, description="Every node that runs, in order."
+    )
+    proposes: list[Name] | None = Field(default=None, max_length=MOST_STEPS, description="The tool of every write.")
 
 
 class Test(Part):

@@ -46,6 +46,8 @@ def test_a_definition_is_the_same_however_it_is_saved():
         ("- left: 1\n  op: >\n  right: 2", 'Put it in quotes, as op: ">"'),
         ("- left: 1\n  op: >=\n  right: 2", "Put the operator in quotes"),
         ("- left: 1\n  op: !=\n  right: 2", "Put the operator in quotes"),
+        ("name:\xa0a\nsteps: []", "no-break space"),
+        ("```yaml\n- search\n```", "Leave out the ```"),
         ("- tool: a\n  tool: b", "Line 2: 'tool' is given twice"),
         ('[{"tool": "a", "tool": "b"}]', "'tool' is given twice"),
         ('[{"tool": "a"', "It is not valid JSON"),
