@@ -13,7 +13,7 @@ PHRASES |= {
     "graph.rejected": "rejected a fact",
     "graph.merged": "merged two entities",
     "graph.split": "split an entity",
-    "graph.undone": "undid a {kind} of entities",
+    "graph.undone": "undid a correction of entities",
     "graph.classified": "set the sensitivity of an entity",
 }
 
