@@ -52,6 +52,10 @@ class VersionAdmin(ScopedAdmin):
     def runs_unattended(self, row: WorkflowVersion) -> str:
         return "yes" if hasattr(row, "override") else "no"
 
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        """Its events are its workflow's."""
+        return redirect("admin:workflows_workflow_history", self.get_object(request, object_id).workflow_id)
+
     def buttons(self, actor: Actor, row: Any) -> dict[str, str]:
         may = overrides.may_override(actor) and row.status == WorkflowVersion.Status.PUBLISHED
         return dict.fromkeys(["override", "remove_override"] if may else [], "")

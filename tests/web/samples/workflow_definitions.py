@@ -11,6 +11,7 @@ def arguments(demo):
     return {
         "workflow_list": {},
         "workflow_get": named,
+        "workflow_start": named,
         "workflow_validate": named | {"definition": ["desk_lookpu"]},
         "workflow_draft": {"workflow": "their-own", "definition": ["desk_lookpu"]},
         "workflow_publish": named | {"roll_back_to": version.number},
