@@ -1,9 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
+from apps.core import sql
 from apps.core.actor import Sensitivity
 from apps.core.errors import NotFound
 from apps.graph import store
@@ -225,6 +227,21 @@ def test_a_transaction_sees_its_own_writes_and_leaves_none_behind_if_rolled_back
         assert len(names(acme, "lead")) == 2
         transaction.set_rollback(True)
     assert names(acme, "lead") == ["Billing"]
+
+
+def test_a_write_that_commits_after_a_later_one_is_still_seen(acme):
+    version, actor = publish(acme, "a"), acme.actor("lead")
+
+    def read_meanwhile():
+        sql.query("SELECT pg_current_xact_id()")  # a later transaction, which ends first
+        found = questions.search(actor).entities
+        connection.close()
+        return found
+
+    with ThreadPoolExecutor() as elsewhere, transaction.atomic():
+        store.record(acme.workspace.pk, "test", {version: [Claim(VAULT)]})
+        assert elsewhere.submit(read_meanwhile).result() == []
+    assert names(acme, "lead") == ["Vault"]
 
 
 def test_a_question_starts_from_the_longest_names_in_it(acme):
