@@ -1,4 +1,4 @@
-// A drawing that is larger than its box opens on the selected node, or else the first, and keeps its place when redrawn.
+// A drawing that is larger than its box opens on the selected or first changed node, and keeps its place when redrawn.
 (() => {
   const places = new Map();
 
@@ -11,7 +11,7 @@
       drawing.dataset.settled = "";
       const place = places.get(drawing.id);
       if (place) drawing.scrollTo(...place);
-      const box = drawing.querySelector(".cx-selected") ?? (place ? null : drawing.querySelector(".cx-box"));
+      const box = drawing.querySelector(".cx-selected, .cx-compared .cx-noted") ?? (place ? null : drawing.querySelector(".cx-box"));
       if (!box) continue;
       const [inner, outer] = [box, drawing].map((element) => element.getBoundingClientRect());
       const shift = (start, end) =>

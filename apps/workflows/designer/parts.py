@@ -175,9 +175,12 @@ def _schema_of(model: type[Model]) -> Schema:
 
 def _narrowed(definitions: Schema, draft: Draft, offers: Offers) -> Schema:
     """Offers what the workspace and the draft have in the place of free text."""
-    inputs = as_object(draft.get("input_schema"))
+    inputs, payload = (as_object(draft.get(name)) for name in SCHEMA_FIELDS)
     narrower: dict[str, Schema] = {
-        "Test": {"inputs": inputs | {"type": "object", "description": ""}},
+        "Test": {
+            "inputs": inputs | {"type": "object", "description": ""},
+            "payload": payload | {"x-folded": not payload},
+        },
         "Checkpoints": {"policy": {"enum": offers.policies}},
         "RequiredEvidence": {"connector": {"enum": offers.connectors}},
     }

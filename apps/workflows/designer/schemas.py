@@ -8,12 +8,16 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from apps.core.errors import TooLarge
 from apps.workflows.designer.controls import ABSENT, Control, Entry, Flag, Group, Lines, Rows, spell
+from apps.workflows.format.nodes import Duration
 
 MOST_CONTROLS = 900
 """Django reads up to 1,000 fields of a request."""
 DEEPEST = 6
+_DURATION = TypeAdapter(Duration).json_schema()
 
 Schema = dict[str, Any]
 
@@ -57,7 +61,7 @@ def _control(written: Any, value: Any, place: _Place) -> Control:
         "help": str(schema.get("description", "")).replace("`", ""),
         "value": value,
         "is_required": place.is_required,
-        "is_folded": "x-folded" in schema,
+        "is_folded": bool(schema.get("x-folded")),
     }
     kind = schema.get("type") if place.name.count("-") < DEEPEST else None
     if kind == "array" and not place.takes_expressions:
@@ -95,6 +99,8 @@ def _entry(schema: Schema, place: _Place, common: dict[str, Any]) -> Entry:
     listed = [True, False] if schema.get("type") == "boolean" else schema.get("enum")
     options = [spell(one, is_text=is_text) for one in listed] if listed and isinstance(listed, list) else None
     default = schema.get("default")
+    if schema.get("pattern") == _DURATION["pattern"]:
+        common["help"] = f"{common['help']} Such as 90s, 15m, 12h or 3d."
     return Entry(
         **common,
         is_text=is_text,

@@ -33,12 +33,13 @@ def standing(metric: Measured) -> str:
 def _inputs(definition: Definition) -> Iterator[str]:
     for field in input_fields.listed(definition.input_schema):
         need = "required" if field.get("is_required") else "optional"
-        yield f"{field['name']} ({field.get('type', 'any value')}, {need}) {field.get('description', '')}"
+        meaning = f": {field['description']}" if "description" in field else ""
+        yield f"{field['name']} ({field.get('type', 'any value')}, {need}){meaning}"
 
 
 def _limits(definition: Definition) -> Iterator[str]:
     limits = definition.limits
-    yield f"It may call {_listed(limits.tools or (), 'no tool')}, with the rights of whoever starts it."
+    yield f"It may call {_listed(limits.tools, 'no tool')}. It has the rights of whoever starts it."
     if limits.connectors is not None:
         yield f"Of connectors, it may use {_listed(limits.connectors, 'none')}."
     if limits.sources is not None:

@@ -63,6 +63,10 @@ def lay_out(names: Sequence[str], links: Sequence[Link]) -> Layout:
     for cell in [*boxes.values(), *lanes.values()]:
         rows[cell.row].append(cell)
     _order(rows)
+    for (source, target), its_lanes in zip(links, passed, strict=True):
+        # A way back goes round the outside, on the side that it starts nearer to.
+        for lane in its_lanes if row_of[target] <= row_of[source] else ():
+            lane.x = -1 if boxes[source].x < 0.5 else 2
     width = _place(rows)
 
     leaving: dict[str, dict[int, float]] = defaultdict(dict)
@@ -134,6 +138,7 @@ def _order(rows: list[list[_Cell]]) -> None:
 def _place(rows: list[list[_Cell]]) -> int:
     """Puts each cell under what leads to it, and returns the width of the whole."""
     for row in rows:
+        row.sort(key=lambda cell: cell.x)
         _spread(row, [_wish(cell) for cell in row])
     _spread(rows[0], [_middle(cell.below, cell.x) if len(rows[0]) > 1 else cell.x for cell in rows[0]])
     cells = [cell for row in rows for cell in row]
