@@ -29,6 +29,9 @@ def test_the_explorer_shows_who_owns_a_system_how_that_is_known_and_what_it_is_c
     page.mouse.up()
     assert web.bounding_box()["x"] > before["x"] + 30
 
+    node(page, "Stock ledger, system").dblclick()
+    expect(page.locator("#facts")).to_contain_text("Stock ledger owned by Warehouse")
+    node(page, "Checkout, system").click()
     page.get_by_label("Find an entity").fill("Tobias")
     page.get_by_role("button", name="Path to Tobias Wrenfield").click()
     expect(page.locator("#facts")).to_contain_text("Tobias Wrenfield")

@@ -65,7 +65,7 @@ def queue(actor: Actor, shelf: Shelf, query: str, offset: int, limit: int) -> Qu
     found = Assertion.objects.visible_to(actor).filter(status=shelf, retired_at=None, part_of=None)
     for word in query.split():
         found = found.filter(Q(quote__icontains=word) | Q(predicate__icontains=word) | Q(value__icontains=word))
-    order = "observed_at" if shelf == Status.WAITING else "-decided_at"
+    order = "observed_at" if shelf == "waiting" else "-decided_at"
     rows = list(found.order_by(order, "pk")[offset : offset + limit])
     described = questions.assertions(actor, [row.pk for row in rows])
     facts = {fact.evidence[0].assertion_id: fact for fact in described.facts}
@@ -79,7 +79,7 @@ def queue(actor: Actor, shelf: Shelf, query: str, offset: int, limit: int) -> Qu
             asserted_by=people.get(row.asserted_by),
             decided_by=people.get(row.decided_by),
             decided_at=row.decided_at,
-            obstacle=judge.obstacle(row, confirm=shelf != Status.CONFIRMED),
+            obstacle=judge.obstacle(row, confirm=shelf != "confirmed"),
         )
         for row in rows
         if row.pk in facts
@@ -100,7 +100,7 @@ def decide(actor: Actor, assertion_id: UUID, *, confirm: bool) -> Decided:
         raise Denied(obstacle)
     store.decide(actor, assertion, confirm=confirm)
     evidence = Evidence(source_versions=[assertion.version_id], sensitivity=assertion.sensitivity)
-    return Decided(status=assertion.status).drawn_from(evidence)
+    return Decided(status=Status(assertion.status)).drawn_from(evidence)
 
 
 def _brought(actor: Actor, rows: list[Assertion]) -> dict[UUID | None, list[str]]:

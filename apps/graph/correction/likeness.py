@@ -51,10 +51,10 @@ def pairs(names: Iterable[Name]) -> list[Pair]:
                 group[name.entity] = (name, is_derived)
     found: dict[tuple[int, int], Pair] = {}
     for sign, keyed in groups.items():
-        for group in (list(group.values()) for group in keyed.values() if len(group) > 1):
-            if len(group) > LARGEST_GROUP and sign not in (Sign.IDENTIFIER, Sign.NAME):
+        for alike in (list(group.values()) for group in keyed.values() if len(group) > 1):
+            if len(alike) > LARGEST_GROUP and sign not in (Sign.IDENTIFIER, Sign.NAME):
                 continue
-            couples = combinations(group, 2) if len(group) <= LARGEST_GROUP else pairwise(group)
+            couples = combinations(alike, 2) if len(alike) <= LARGEST_GROUP else pairwise(alike)
             for (first, one_is_derived), (second, other_is_derived) in couples:
                 # Two long names with the same initials are not alike.
                 if sign != Sign.SHORTENED or one_is_derived != other_is_derived:

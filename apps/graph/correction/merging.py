@@ -77,7 +77,7 @@ def history(actor: Actor, entity_id: str | None, offset: int, limit: int) -> Cor
     corrections = [
         Corrected(
             correction_id=one.pk,
-            kind=one.kind,
+            kind=Kind(one.kind),
             entity=description.node(one.entity),
             into=description.node(one.into) if one.into in existing else None,
             made_by=people.get(one.made_by, "someone unknown"),
