@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import cast
 from uuid import UUID
 
 from apps.connectors.kinds import SourceKind
@@ -66,6 +67,7 @@ class Reader:
             found += self._first(MOST_MENTIONS, chain(mentions.findings(page), links.findings(page)), page)
         if self._shelf.versions:
             found += self._shelf.matcher.findings(page, MOST_MENTIONS)
+        found = _without_echoes(found)
         is_owned = any(one[:2] == (own, "owned_by") for one in found)
         known = metadata.findings(self._connector, source, own, names_its_owner=is_owned)
         claims = [*_as_claims(found, Method.DETERMINISTIC), *_as_claims(known, Method.METADATA)]
@@ -84,6 +86,17 @@ class Reader:
             if key not in kept or kept[key].confidence < finding.confidence:
                 kept[key] = finding
         return kept.values()
+
+
+def _without_echoes(found: list[Finding]) -> list[Finding]:
+    """An address beside a name is not a second person, and a dictionary need not find what a document describes."""
+    addresses = {one.object for one in found if one.predicate == "identifier"}
+    described = {one.object for one in found if one.predicate == "describes"}
+
+    def is_echo(named: Named) -> bool:
+        return named in described if named.learnt_from else "@" in named.name and named.name in addresses
+
+    return [one for one in found if not (one.predicate == "mentions" and is_echo(cast(Named, one.object)))]
 
 
 def _as_claims(findings: Iterable[Finding], method: str) -> Iterator[Claim]:

@@ -47,6 +47,11 @@ def test_publishing_extracts_nothing_and_the_sweep_finds_what_no_message_told_of
     assert running.behind(acme.workspace.pk) == []
 
 
+def test_an_address_beside_a_name_is_no_second_person(acme):
+    acme.add_files({"a.md": "# A\nOwner: Ada Byrne <ada.byrne@x.example>"})
+    assert sorted(names(acme, "intern").values()) == ["document:A", "person:Ada Byrne"]
+
+
 def test_a_turn_that_is_over_leaves_the_rest_for_the_next(acme, monkeypatch):
     acme.add_files({"a.md": BILLING, "b.md": BILLING})
     monkeypatch.setattr(running, "REVISION", 99)
