@@ -27,7 +27,7 @@ def test_an_applied_high_risk_version_is_approved_and_then_allowed_to_run_unatte
     page = visit(running, "version-admin", PASSWORD, "/admin/", viewport={"width": 375, "height": 800})
     page.locator("a[href^='/workflows/versions/']").click()
     page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("double v1 is published")).to_be_visible()
+    expect(page.get_by_text("Approved by version-admin")).to_be_visible()
 
     page.goto("/admin/workflows/workflowversion/")
     page.get_by_role("link", name="double v1").click()
