@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from apps.activity import stories
 from apps.activity.api import EventSerializer
-from apps.ledger.models import Event
+from apps.core.actor import STAFF
 from apps.web.serializers import ScopedSerializer
 from apps.web.viewsets import Pages, ScopedViewSet
 from apps.workflows.models import Run
@@ -84,10 +84,14 @@ class Runs(ScopedViewSet):
     @extend_schema(responses=EventSerializer(many=True), filters=False)
     @action(detail=True)
     def events(self, request: Request, pk: str) -> Response:
-        """Oldest first. Those with a `sequence` are its transitions."""
-        events, pages = Event.objects.filter(run_id=self.get_object().pk), Pages()
-        rows = pages.paginate_queryset(events.annotate(place=F("position__number")).order_by("at"), request) or []
+        """Oldest first. With the decisions on its requests. Those with a `sequence` are its transitions."""
+        run, pages = self.get_object(), Pages()
+        events = listing.events_of(self.actor, run).annotate(place=F("position__number"))
+        rows = pages.paginate_queryset(events, request) or []
         told = {"stories": {story.event.pk: story for story in stories.tell(self.actor, rows)}}
+        if not (self.actor.has_role(STAFF) or access.Involved.of(run).started_by(self.actor)):
+            for event in rows:
+                event.source_versions = event.acted_as = event.token_id = None
         shown = EventSerializer(rows, many=True, context=self.get_serializer_context() | told)
         return pages.get_paginated_response(shown.data)
 

@@ -1,4 +1,4 @@
-"""Runs in lists. The page and the resource share these filters."""
+"""Runs, and a run's events, in lists. The pages and the resources share these."""
 
 import re
 from typing import Any
@@ -8,7 +8,9 @@ import django_filters
 from django.db.models import Q, QuerySet
 
 from apps.core.actor import Actor
+from apps.gate.models import Call
 from apps.identity.models import Principal
+from apps.ledger.models import Event
 from apps.workflows.models import Run, Workflow
 
 
@@ -36,6 +38,13 @@ def matching(actor: Actor, words: str) -> Q:
     if re.fullmatch("[0-9a-f]{8,32}", digits := words.lower().replace("-", "")):
         found |= Q(pk__range=(UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))))
     return found
+
+
+def events_of(actor: Actor, run: Run) -> QuerySet[Event]:
+    """Oldest first, with people's answers to its requests. What its tools changed in Cortex is not for all to see."""
+    calls = list(Call.objects.filter(run_id=run.pk).values_list("pk", flat=True))
+    events = Event.objects.filter(Q(run_id=run.pk) | Q(call_id__in=calls), workspace_id=actor.workspace_id)
+    return events.filter(Event.visibility(actor) | Q(type__regex=r"^(run|step|call|approval)\.")).order_by("at")
 
 
 def named(runs: QuerySet[Run]) -> QuerySet[Run]:

@@ -19,7 +19,6 @@ from apps.core.actor import Actor, RunMode
 from apps.core.errors import CortexError
 from apps.gate import calling
 from apps.gate.models import Call
-from apps.ledger.models import Event
 from apps.web import members, navigation
 from apps.web.pages import page
 from apps.workflows.engine import envelopes, history, starting
@@ -68,7 +67,7 @@ def detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     place = next((place for place, step in enumerate(report.steps) if step.key == key), None)
     chosen = None if place is None else report.steps[place]
     visits = [Visit(step.key, step.node, step.status, step.next) for step in report.steps]
-    events = Paginator(Event.objects.filter(run_id=pk).order_by("at", "sequence"), MOST_LISTED)
+    events = Paginator(listing.events_of(actor, run), MOST_LISTED)
     shown_events = events.get_page(request.GET.get("events"))
     outermost = Run.objects.select_related("workflow").get(pk=run.root_id) if run.root_id else run
     return page(

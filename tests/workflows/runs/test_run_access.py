@@ -62,6 +62,7 @@ def test_an_approver_reads_the_request_and_the_runs_path_only(planned):
     assert SECRET in json.dumps(planned.listed("lead", "approvals"))
     report = planned.call("lead", "run_get", run_id=str(run.pk), with_step_data=True)
     assert (len(report.json()["steps"]), SECRET in report.text) == (4, False)
+    assert not any(event["source_versions"] for event in planned.listed("lead", f"runs/{run.pk}/events"))
 
 
 def test_an_agent_gets_content_through_the_gate_alone_where_it_counts(planned):

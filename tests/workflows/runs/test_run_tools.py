@@ -163,6 +163,7 @@ def test_lists_filter_and_a_runs_parts_are_resources(shop):
 
     assert part("steps")[1]["arguments"] == part("proposed-actions")[0]["arguments"] == {"order": "A-1"}
     assert [event["sequence"] for event in part("events") if event["sequence"]] == list(range(1, paid.sequence + 1))
-    assert len(shop.listed("auditor", "events", run_id=paid.pk)) == len(part("events"))
+    of_run = {event["id"] for event in shop.listed("auditor", "events", run_id=paid.pk)}
+    assert [event["type"] for event in part("events") if event["id"] not in of_run] == ["approval.approved"]
     [call] = shop.listed("analyst", "calls", run_id=paid.pk)
     assert (call["id"], call["run_id"]) == (part("executed-actions")[0]["call_id"], str(paid.pk))
