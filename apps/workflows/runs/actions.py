@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 import pydantic
-from django.db.models import F
+from django.db.models import F, TextField, Value
+from django.db.models.functions import Coalesce
 from pydantic import Field
 
 from apps.gate.models import Call
@@ -28,8 +29,12 @@ class Action(pydantic.BaseModel):
 
 def of_runs(run_ids: Collection[UUID]) -> list[Action]:
     """Oldest first, with arguments that are still to be screened."""
-    joined = {"status": F("call__status"), "approval_id": F("call__approval"), "executed_at": F("execution__at")}
+    joined = {
+        "status": Coalesce("call__status", Value("proposed"), output_field=TextField()),
+        "approval_id": F("call__approval"),
+        "executed_at": F("execution__at"),
+    }
     rows = ProposedAction.objects.filter(run__in=run_ids).values(
         "id", "run_id", "step", "tool", "arguments", "call_id", proposed_at=F("at"), **joined
     )
-    return [Action.model_validate({**row, "status": row["status"] or "proposed"}) for row in rows]
+    return [Action.model_validate(row) for row in rows]

@@ -41,7 +41,7 @@ MODES = {
 @require_safe
 def run_list(request: HttpRequest) -> HttpResponse:
     """Paged by time and never counted, so that it costs the same however many there are."""
-    actor, words = members.actor_of(request), request.GET.get("q", "").replace("\x00", "").strip()
+    actor, words = members.actor_of(request), request.GET.get("q", "").strip()
     filters = listing.RunFilter(request.GET, Run.objects.visible_to(actor))
     matching = filters.qs.filter(listing.matching(actor, words)) if words else filters.qs
     runs = list(listing.lean(matching)[: PAGE_LENGTH + 1])
@@ -62,7 +62,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
 @require_safe
 def detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     actor, run = _find(request, pk)
-    key = request.GET.get("step", "").replace("\x00", "")
+    key = request.GET.get("step", "")
     report = reports.report(actor, pk, step=key)
     place = next((place for place, step in enumerate(report.steps) if step.key == key), None)
     chosen = None if place is None else report.steps[place]
@@ -115,7 +115,7 @@ def replay(request: HttpRequest, pk: UUID) -> HttpResponse:
         at=at,
         moment=moment,
         story=stories.tell(actor, [moment.event], in_outline=True)[0],
-        picture=progress.draw(run.version, visits, lambda key: "", moment.step and moment.step["node"]),
+        picture=progress.draw(run.version, visits, lambda key: "", (moment.step or {}).get("node")),
         chosen=next((step for step in report.steps if step.key == key and is_last_word), None),
     )
 
@@ -194,7 +194,7 @@ def _steer(request: HttpRequest, pk: UUID, tool: str) -> HttpResponse:
 
 
 def _step_link(key: str) -> str:
-    return f"?{urlencode({'step': key})}"
+    return f"?{urlencode({'step': key})}#chosen"
 
 
 def _has_call_under_way(report: reports.Report) -> bool:
