@@ -18,7 +18,7 @@ from apps.workflows.runs.actions import Action
 from apps.workflows.runs.reports import Report, StepReport
 
 
-class RunSerializer(ScopedSerializer):
+class WorkflowRunSerializer(ScopedSerializer):
     version = serializers.IntegerField(source="version.number", allow_null=True)
     trace_id = serializers.CharField()
     inputs = serializers.JSONField(allow_null=True)
@@ -56,7 +56,7 @@ class Runs(ScopedViewSet):
     """Runs of workflows, newest first. Start one with the tool `workflow_start`. Agents get content from `run_get`."""
 
     queryset = listing.named(Run.objects.defer("trigger"))
-    serializer_class = RunSerializer
+    serializer_class = WorkflowRunSerializer
     filterset_class = listing.RunFilter
 
     def details(self, rows: list[Any]) -> dict[str, Any]:

@@ -48,8 +48,10 @@ def events_of(actor: Actor, run: Run) -> QuerySet[Event]:
 
 
 def named(runs: QuerySet[Run]) -> QuerySet[Run]:
-    joined = runs.select_related("workflow", "version", "principal", "acted_for")
-    return joined.defer("answers", "given_versions", "workflow__draft", "version__definition")
+    joined = runs.select_related("workflow", "version__workflow", "principal", "acted_for")
+    return joined.defer(
+        "answers", "given_versions", "workflow__draft", "version__definition", "version__workflow__draft"
+    )
 
 
 def lean(runs: QuerySet[Run]) -> QuerySet[Run]:
