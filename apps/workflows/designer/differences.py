@@ -48,8 +48,8 @@ def between(before: Any, after: Any) -> list[Difference]:
     found = [Difference(None, "changed", list(changes(_own(before), _own(after))))]
     for name in new | old:
         verb = "added" if name not in old else "removed" if name not in new else "changed"
-        sides = [{"id": name, **nodes.get(name, {})} for nodes in (old, new)]
-        found.append(Difference(name, verb, list(changes(*sides))))
+        was, now = ({"id": name, **nodes.get(name, {})} for nodes in (old, new))
+        found.append(Difference(name, verb, list(changes(was, now))))
     return [difference for difference in found if difference.changes]
 
 
