@@ -64,9 +64,8 @@ def lay_out(names: Sequence[str], links: Sequence[Link]) -> Layout:
         rows[cell.row].append(cell)
     _order(rows)
     for (source, target), its_lanes in zip(links, passed, strict=True):
-        # A way back goes round the outside, on the side that it starts nearer to.
-        for lane in its_lanes if row_of[target] <= row_of[source] else ():
-            lane.x = -1 if boxes[source].x < 0.5 else 2
+        if row_of[target] <= row_of[source]:
+            _send_round(its_lanes, boxes[source], rows[row_of[source]])
     width = _place(rows)
 
     leaving: dict[str, dict[int, float]] = defaultdict(dict)
@@ -133,6 +132,14 @@ def _order(rows: list[list[_Cell]]) -> None:
             row.sort(key=lambda cell: _middle(cell.below if is_upward else cell.above, cell.x))
             for place, cell in enumerate(row):
                 cell.x = (place + 0.5) / len(row)
+
+
+def _send_round(lanes: list[_Cell], source: _Cell, row: list[_Cell]) -> None:
+    """A way back goes round the outside, on the side where it passes fewer boxes."""
+    beside = [cell for cell in row if cell.is_box]
+    is_left = beside.index(source) < (len(beside) - 1) / 2
+    for lane in lanes:
+        lane.x = -1 if is_left else 2
 
 
 def _place(rows: list[list[_Cell]]) -> int:
