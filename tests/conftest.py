@@ -17,6 +17,7 @@ hypothesis.settings.load_profile("seeded")
 GROUPS = {
     "tests/e2e/test_crashes.py": "crashing instance",
     "tests/e2e/test_lifecycle.py": "bare instance",
+    "tests/e2e/test_neo4j.py": "neo4j",
     "tests/e2e/": "demo instance",
     "tests/web/": "demo workspace",
     "tests/graph/projection/": "neo4j",
@@ -52,6 +53,14 @@ def web(django_db_setup):
 
     with serving(application, Home.current().port("web")) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory):
+    from tests.support import projection  # it imports the driver, which few tests need
+
+    with projection.running(tmp_path_factory.mktemp("neo4j")) as server, server.driver() as driver:
+        yield server, driver
 
 
 @pytest.fixture

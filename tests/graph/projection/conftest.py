@@ -4,12 +4,6 @@ from apps.graph.projection import applying
 from tests.support import projection
 
 
-@pytest.fixture(scope="session")
-def neo4j_server(tmp_path_factory):
-    with projection.running(tmp_path_factory.mktemp("neo4j")) as server, server.driver() as driver:
-        yield server, driver
-
-
 @pytest.fixture
 def relay(neo4j_server):
     with projection.Relay(neo4j_server[0].port) as relay:
