@@ -19,7 +19,7 @@ def projecting(neo4j_server, tmp_path):
     server, _ = neo4j_server
     instance = Instance(tmp_path)
     (tmp_path / "wiki").mkdir()
-    (tmp_path / "wiki/billing.md").write_text("# Billing runbook\n\nAsk ada@example.com about invoices.")
+    (tmp_path / "wiki/billing.md").write_text("# Billing runbook\n\nAsk ada.byrne@x.example about invoices.")
     (tmp_path / "cortex.yaml").write_text(CONFIGURATION)
     with Relay(server.port) as relay:
         instance.environment["CORTEX_NEO4J_URL"] = relay.url.replace("//", f"//neo4j:{server.password}@")
@@ -35,6 +35,7 @@ def test_synced_facts_reach_neo4j_and_an_outage_shows_until_a_rebuild_gets_throu
     (instance, relay), (server, driver) = projecting, neo4j_server
     instance.run("apply", instance.folder / "cortex.yaml")
     instance.run("password", "keeper", stdin=PASSWORD)
+    instance.run("sync", "wiki")
     named = "MATCH (page:Document {workspace: 'analysts'})-->(:Person) RETURN page.name"
     assert eventually(lambda: driver.execute_query(named).records)[0].value() == "Billing runbook"
 

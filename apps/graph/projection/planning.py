@@ -117,13 +117,14 @@ class _Corrected:
             projection.note(merges=sorted(self.merges.items()))
 
     def place(self, row: Row) -> Place | None:
-        subject, other = row["subject"], row["object"]
+        subject: int = row["subject"]
+        other = row["object"]
         for split in self.splits.get(row["source_id"], ()):
             subject, other = (split.into if end == split.entity else end for end in (subject, other))
         if subject in self.hidden or other in self.hidden:
             return None
-        head, tail = self.merges.get(subject, subject), self.merges.get(other, other)
-        return Place(row["id"], subject, head, tail, tail is None and row["predicate"] in vocabulary.NAMING)
+        is_naming = other is None and row["predicate"] in vocabulary.NAMING
+        return Place(row["id"], subject, self.merges.get(subject, subject), self.merges.get(other, other), is_naming)
 
     def _merged(self, projection: Projection, merges: list[Correction]) -> dict[int, int]:
         ends = {end for merge in merges for end in (merge.entity, merge.into)} - self.hidden

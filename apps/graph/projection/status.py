@@ -15,22 +15,23 @@ from apps.identity.models import Group
 from apps.sources.models import Source
 
 TOLERATED = timedelta(minutes=5)
+State = Literal["off", "building", "behind", "current", "failing", "stalled"]
 
 
 class Lag(Output):
-    state: Literal["off", "building", "behind", "current", "failing", "stalled"]
+    state: State
     summary: str
-    pending: int = Field(0, description="Operations in the log.")
-    lag_seconds: int = Field(0, description="The age of the oldest of them.")
+    pending: int = Field(default=0, description="Operations in the log.")
+    lag_seconds: int = Field(default=0, description="The age of the oldest of them.")
     applied_at: datetime | None = None
 
 
 class Status(Lag):
     ceiling: str | None = None
-    groups: list[str] = Field([], description="What these may read is projected, besides what everyone may.")
-    sources: int = Field(0, description="In use in the workspace.")
+    groups: list[str] = Field(default=[], description="What these may read is projected, besides what everyone may.")
+    sources: int = Field(default=0, description="In use in the workspace.")
     projected_sources: int = 0
-    masked_connectors: list[str] = Field([], description="Left out, because a grant masks fields in them.")
+    masked_connectors: list[str] = Field(default=[], description="Left out, because a grant masks fields in them.")
 
 
 def with_lag() -> QuerySet[Projection]:
@@ -47,6 +48,7 @@ def lag_of(projection: Any) -> Lag:
     seconds = max(0, int((now - (projection.oldest or now)).total_seconds()))
     age = f"{seconds} s" if seconds < 120 else f"{seconds // 60:,} min"
     waiting = f" {pending:,} {'change has' if pending == 1 else 'changes have'} waited up to {age}." if pending else ""
+    state: State
     if now - projection.checked_at > TOLERATED:
         state, summary = "stalled", "No worker is updating Neo4j."
     elif projection.problem:
