@@ -44,10 +44,14 @@ class Checkpoint:
 class Keeper(Protocol):
     """The attempt at a run's step that a call is made for."""
 
-    name: str
     checkpoint: Checkpoint | None
-    is_provisional: bool
-    """Its arguments wait on the result of a write that was only proposed, so they cannot be checked."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def is_provisional(self) -> bool:
+        """Its arguments wait on the result of a write that was only proposed, so they cannot be checked."""
 
     def fence(self) -> None:
         """In the transaction that stores the call. Raises unless the run is still this worker's."""

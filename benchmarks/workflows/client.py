@@ -44,7 +44,8 @@ class Client:
             run_ids = uvloop.run(self._start_all(["count"] * runs))
             self._until_false(link, UNFINISHED)
             seconds = time.perf_counter() - began
-            outputs = dict(link.execute("SELECT id::text, outputs FROM workflows_run WHERE id = ANY(%s)", [run_ids]))
+            ended = link.execute("SELECT id::text, outputs FROM workflows_run WHERE id = ANY(%s)", [run_ids])
+            outputs: dict[str, str] = dict(ended.fetchall())
             assert [json.loads(outputs[run_id])["number"] - self._steps for run_id in run_ids] == list(range(runs))
             self._until_false(link, "SELECT EXISTS (SELECT FROM ledger_unsealed)")
         return seconds

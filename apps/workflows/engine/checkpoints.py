@@ -47,11 +47,11 @@ def after(progress: Progress, node: Node, step: Step) -> Checkpoint | None:
 @runner
 async def pass_checkpoint(visit: Visit, node: Checkpoint) -> Outcome:
     progress, step = visit.progress, visit.step
-    was_held = step.key in progress.steps and await in_thread(calls.stored_call, step)
+    was_held = step.key in progress.steps and await in_thread(calls.stored_call, step) is not None
     reason = "" if was_held else await _reason_to_hold(visit, node)
     if was_held or reason:
         await _ask(visit, reason, progress.definition.checkpoints.policy, reason, {})
-    return Outcome({"held": bool(was_held or reason)}, None)
+    return Outcome({"held": was_held or bool(reason)}, None)
 
 
 @runner

@@ -70,7 +70,8 @@ class Progress:
     async def release(self, verb: str | None, release: Release, **told: Any) -> None:
         while True:
             try:
-                return await self.journal.release(verb and Entry(self.actor, f"run.{verb}", told), release, self.actor)
+                entry = Entry(self.actor, f"run.{verb}", told) if verb else None
+                return await self.journal.release(entry, release, self.actor)
             except PolicyChanged:
                 await self.refresh(surely=True)
 

@@ -47,11 +47,17 @@ class RequiredEvidence(Part):
 class Checkpoints(Part):
     """When a run is held for a person. An admin tool, and a write that rests on stale evidence, always are."""
 
-    before_write: bool = Field(False, description="Every write waits, in `execute` mode too.")
-    stale_evidence: bool = Field(False, description="After a step that drew on a stale or unhealthy source.")
-    min_confidence: float | None = Field(None, description="After a step whose `confidence` is lower, or no number.")
-    budget: float | None = Field(None, gt=0, description="Before a step that takes the estimated cost above it.")
-    policy: Name | None = Field(None, description="Who decides on the last three. Without it, any one approver.")
+    before_write: bool = Field(default=False, description="Every write waits, in `execute` mode too.")
+    stale_evidence: bool = Field(default=False, description="After a step that drew on a stale or unhealthy source.")
+    min_confidence: float | None = Field(
+        default=None, description="After a step whose `confidence` is lower, or no number."
+    )
+    budget: float | None = Field(
+        default=None, gt=0, description="Before a step that takes the estimated cost above it."
+    )
+    policy: Name | None = Field(
+        default=None, description="Who decides on the last three. Without it, any one approver."
+    )
 
 
 class Definition(Part):

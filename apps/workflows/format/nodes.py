@@ -56,12 +56,14 @@ class Node(Part):
     id: NodeId
     type: str
     description: Text = ""
-    on_error: NodeId | None = Field(None, description="Where to go if it fails. Otherwise the run fails.")
+    on_error: NodeId | None = Field(default=None, description="Where to go if it fails. Otherwise the run fails.")
     retry: Retry | None = None
-    timeout: Duration | None = Field(None, description="For each attempt, any waiting included.")
-    optional: bool = Field(False, description="If there is nothing to run it, it is skipped.")
-    cost: float = Field(0, ge=0, description="An estimate for each attempt, which counts toward the budget.")
-    confidence: Text | None = Field(None, description="An expression, evaluated after the step, for the checkpoint.")
+    timeout: Duration | None = Field(default=None, description="For each attempt, any waiting included.")
+    optional: bool = Field(default=False, description="If there is nothing to run it, it is skipped.")
+    cost: float = Field(default=0, ge=0, description="An estimate for each attempt, which counts toward the budget.")
+    confidence: Text | None = Field(
+        default=None, description="An expression, evaluated after the step, for the checkpoint."
+    )
 
     edge_fields: ClassVar[tuple[str, ...]] = ()
     """The fields that name nodes, besides `on_error`."""
@@ -87,7 +89,7 @@ class Node(Part):
 class Passing(Node):
     next: NodeId | None = Field(None, description="Without it, the run, branch or item ends here.")
 
-    edge_fields = ("next",)
+    edge_fields: ClassVar[tuple[str, ...]] = ("next",)
 
     @property
     def following(self) -> str | None:
@@ -101,10 +103,10 @@ class Unknown(Passing):
 
 
 NODE_TYPES: dict[str, type[Node]] = {}
-Registered = TypeVar("Registered", bound=type[Node])
+Registered = TypeVar("Registered", bound=Node)
 
 
-def node_type(kind: Registered) -> Registered:
+def node_type(kind: type[Registered]) -> type[Registered]:
     NODE_TYPES[kind.model_fields["type"].default] = kind
     return kind
 
@@ -152,7 +154,7 @@ class Approval(Passing):
     policy: Name | None = Field(None, description="The approval policy. Without one, any one approver decides.")
     on_reject: NodeId | None = Field(None, description="Without it, a rejection is a failure.")
 
-    edge_fields: ClassVar[tuple[str, ...]] = ("next", "on_reject")
+    edge_fields = ("next", "on_reject")
     template_fields = ("message", "values")
 
 
@@ -205,7 +207,7 @@ class ForEach(Passing):
     max_items: int = Field(50, ge=1, le=MOST_STEPS, description="A longer list fails before any item runs.")
     at_once: int = Field(1, ge=1, le=100, description="How many items may be under way, or waiting, together.")
 
-    edge_fields: ClassVar[tuple[str, ...]] = ("body", "next")
+    edge_fields = ("body", "next")
     template_fields = ("items",)
 
 
