@@ -11,7 +11,6 @@ from apps.graph import store
 from apps.graph.claims import Claim, Thing
 from apps.graph.models import Assertion, Correction, Method
 from apps.graph.projection import applying, planning
-from apps.identity.models import Group
 from apps.ledger import changes
 from apps.sources.models import Source
 from tests.support.graph import publish, remove
@@ -157,7 +156,7 @@ def test_an_entity_above_the_ceiling_leaves_with_its_facts(acme, neo4j):
 
 def test_only_the_operator_s_settings_let_more_through(acme, other, neo4j, settings):
     say(acme, "open", Claim(ADA))
-    say(acme, "finance", Claim(BO), readers=[acme.get(Group, name="finance").key])
+    say(acme, "finance", Claim(BO), readers=["group:finance"])
     say(acme, "confidential", Claim(BILLING), sensitivity=Sensitivity.CONFIDENTIAL)
     say(other, "open", Claim(INITECH))
 
