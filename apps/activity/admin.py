@@ -75,7 +75,7 @@ class EventAdmin(ScopedAdmin):
     panel = "activity/event_panel.html"
 
     def present(self, actor: Actor, rows: list[Any]) -> None:
-        for row, story in zip(rows, stories.tell(actor, rows), strict=True):
+        for row, story in zip(rows, stories.tell(actor, rows, in_outline=True), strict=True):
             row.story = story
 
     def what_happened(self, row: Any) -> str:
@@ -91,6 +91,7 @@ class EventAdmin(ScopedAdmin):
         position = Position.objects.filter(event=row).first()
         seals = Seal.objects.visible_to(actor).order_by("number")
         return {
+            "story": stories.tell(actor, [row])[0],
             "stories": stories.tell(actor, chain, in_outline=True),
             "cited": cited.select_related("source").defer("text"),
             "position": position,
