@@ -43,7 +43,7 @@ class Dictionaries(RecordViewSet):
         return Response(self._store(self.get_serializer(dictionary, data=given, partial=True)))
 
 
-class RunSerializer(ScopedSerializer):
+class ExtractionRunSerializer(ScopedSerializer):
     class Meta:
         model = ExtractionRun
         fields = ["id", "connector", "revision", "started_at", "ended_at", "sources", "problems"]
@@ -51,7 +51,7 @@ class RunSerializer(ScopedSerializer):
 
 class ExtractionRuns(ScopedViewSet):
     queryset = ExtractionRun.objects.select_related("connector")
-    serializer_class = RunSerializer
+    serializer_class = ExtractionRunSerializer
     filterset_fields = ["connector__name"]
 
 

@@ -99,7 +99,7 @@ def _definition_in(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in entry.items() if name not in ("name", "owner", "enabled")}
 
 
-class VersionSerializer(ScopedSerializer):
+class WorkflowVersionSerializer(ScopedSerializer):
     workflow = Named(read_only=True)
     override_reason = serializers.CharField(
         source="override.reason", read_only=True, allow_null=True, help_text="If it may run in `execute` mode, why."
@@ -131,7 +131,7 @@ class Workflows(RecordViewSet):
 
 class Versions(ScopedViewSet):
     queryset = WorkflowVersion.objects.select_related("workflow", "override")
-    serializer_class = VersionSerializer
+    serializer_class = WorkflowVersionSerializer
     filterset_fields = ["workflow__name", "number", "status"]
 
 
