@@ -14,7 +14,7 @@ from apps.core.errors import Denied, Invalid, NotFound
 from apps.core.registry import Input
 from apps.graph import store, vocabulary
 from apps.graph.claims import LONGEST_VALUE, Claim, Thing
-from apps.graph.models import Assertion, Method
+from apps.graph.models import Assertion, Entity, Method
 from apps.graph.retrieval import questions
 from apps.graph.retrieval.results import Detail
 from apps.graph.retrieval.walking import Budget
@@ -85,6 +85,7 @@ def state(
     version = _version(actor, grounds.evidence) if grounds.evidence else None
     shown = masking.for_reader(actor, version.source.connector_id, version.text) if version else None
     things = [_thing(mention, detail, shown, level) for mention, detail in zip(mentions, known, strict=True)]
+    things = [_apart_from_classified(actor, thing) for thing in things]
     method = Method.MODEL if actor.is_agent else Method.USER
     claim = Claim(things[0], predicate, of if isinstance(of, str) else things[1], 0, 0, method, grounds.confidence)
     claim = replace(claim, valid_from=window[0], valid_until=window[1])
@@ -117,6 +118,14 @@ def _thing(mention: Mention, known: Detail | None, text: str | None, level: int)
     folded = vocabulary.fold(text or "")
     name = next((name for name in names if vocabulary.fold(name) in folded), names[0])
     return Thing(known.entity.type, name, "", *more, level, vocabulary.parse_id(known.entity.id))
+
+
+def _apart_from_classified(actor: Actor, thing: Thing) -> Thing:
+    """An entity above the actor's clearance does not exist for them, so what they name is another one."""
+    above = Entity.objects.filter(workspace=actor.workspace_id, sensitivity__gt=actor.clearance)
+    while above.filter(number=thing.number).exists():
+        thing = replace(thing, known_as=vocabulary.number_of(thing.type, f"beside {thing.number}"))
+    return thing
 
 
 def _version(actor: Actor, passage: Passage) -> SourceVersion:

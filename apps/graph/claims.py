@@ -1,7 +1,7 @@
 """What a source is said to say, before it is stored."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from uuid import UUID
@@ -75,6 +75,12 @@ class Claim:
     def things(self) -> tuple[Thing, ...]:
         return (self.subject, self.object) if isinstance(self.object, Thing) else (self.subject,)
 
+    def as_stored(self) -> "Claim":
+        """`Ada owns Billing` is `Billing owned_by Ada`."""
+        if isinstance(self.object, Thing) and (inverse := vocabulary.INVERSES.get(self.predicate)):
+            return replace(self, subject=self.object, predicate=inverse, object=self.subject)
+        return self
+
     def fault(self, text: str) -> str | None:
         """Why it cannot be stored as a claim of this text."""
         values = [value for thing in self.things for _, value in thing.namings]
@@ -97,7 +103,7 @@ class Claim:
         if not evidence:
             return "The evidence is not in the source."
         said = [[value for _, value in thing.namings] for thing in self.things]
-        said += [[self.object]] if isinstance(self.object, str) and _is_text(self.object) else []
+        said += [[self.object]] if isinstance(self.object, str) and is_text(self.object) else []
         if not any(vocabulary.fold(value) in evidence for values in said for value in values):
             return "The evidence names neither the subject nor the object."
         whole = vocabulary.fold(text)
@@ -105,6 +111,6 @@ class Claim:
         return absent and f"The source does not contain “{absent}”."
 
 
-def _is_text(value: str) -> bool:
+def is_text(value: str) -> bool:
     """A source may spell a date in any way."""
     return bool(value) and not _DAY.fullmatch(value)

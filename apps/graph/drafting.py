@@ -9,12 +9,14 @@ from uuid import UUID, uuid4
 
 from apps.core.text import storable
 from apps.graph import vocabulary
-from apps.graph.claims import PROPOSED, Claim, Thing
+from apps.graph.claims import PROPOSED, Claim, Thing, is_text
 from apps.graph.models import Method, Status
 from apps.sources.models import SourceVersion
 
 SURE_ENOUGH = 0.8
 LONGEST_QUOTE = 400
+_OF_CLOSED_SOURCES = {"mentions", "links_to", vocabulary.NAME}
+"""All that can come by way of a second source that is closed to some readers, who must see no trace of it."""
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -48,8 +50,18 @@ class Draft(NamedTuple):
 
     @property
     def saying(self) -> Hashable:
-        """What a person's decision is about, in whichever version and words its source says it."""
+        """The same in whichever version and words its source says it."""
         return self.source_id, self.subject, self.fact, self.object, self.valid_from, self.valid_until, self.via_id
+
+    @property
+    def matter(self) -> Hashable:
+        """What a person's decision is about: the saying, with or without the help of a dictionary.
+
+        An extractor's name is apart from a candidate's, since the source's other facts need it.
+        """
+        via = self.via_id if self.predicate in _OF_CLOSED_SOURCES else None
+        is_needed = self.predicate == vocabulary.NAME and self.method not in PROPOSED
+        return self.source_id, self.subject, self.fact, self.object, self.valid_from, self.valid_until, via, is_needed
 
     @property
     def wording(self) -> Hashable:
@@ -66,7 +78,7 @@ def drafts(version: SourceVersion, claims: Iterable[Claim]) -> list[Draft]:
     """What a version says several times is kept once, with its most confident evidence."""
     found: dict[Hashable, Draft] = {}
     named: set[tuple[Thing, int, UUID | None]] = set()
-    for claim in sorted(claims, key=lambda claim: (_waits(claim), -claim.confidence)):
+    for claim in sorted(map(Claim.as_stored, claims), key=lambda claim: (_waits(claim), -claim.confidence)):
         level = max(thing.sensitivity for thing in claim.things)
         statements = _statements(claim)
         head = _draft(version, claim, level, *next(statements))
@@ -99,12 +111,31 @@ def renumbered(drafts: list[Draft]) -> list[Draft]:
     return [draft._replace(id=ids[draft.id], part_of=ids.get(draft.part_of)) for draft in drafts]
 
 
-def _by_wording(drafts: list[Draft]) -> dict[Hashable, list[Draft]]:
-    groups: dict[UUID, list[Draft]] = defaultdict(list)
+def groups(drafts: list[Draft]) -> Iterable[list[Draft]]:
+    """Each candidate with the names that came with it."""
+    found: dict[UUID, list[Draft]] = defaultdict(list)
     for draft in drafts:
-        groups[draft.part_of or draft.id].append(draft)
+        found[draft.part_of or draft.id].append(draft)
+    return found.values()
+
+
+def moved(group: list[Draft], old_text: str, version: SourceVersion) -> list[Draft]:
+    """Onto a new version. None of them, unless that still has their evidence and all their names and values."""
+    evidence = old_text[group[0].start : group[0].end]
+    start = version.text.find(evidence) if evidence else -1
+    if start < 0 or any(_is_lost(draft.value, evidence, version.text) for draft in group):
+        return []
+    end = start + len(evidence)
+    return [one._replace(version_id=version.pk, observed_at=version.observed_at, start=start, end=end) for one in group]
+
+
+def _is_lost(value: str, evidence: str, text: str) -> bool:
+    return is_text(value) and not any(vocabulary.fold(value) in vocabulary.fold(part) for part in (evidence, text))
+
+
+def _by_wording(drafts: list[Draft]) -> dict[Hashable, list[Draft]]:
     found: dict[Hashable, list[Draft]] = defaultdict(list)
-    for group in groups.values():
+    for group in groups(drafts):
         found[frozenset(draft.wording for draft in group)] += group
     return found
 

@@ -18,7 +18,7 @@ from apps.sources.reliance import Dependent, Kind, Subject
 def replace(connector: Connector, source_ids: Collection[UUID], versions: Sequence[SourceVersion]) -> None:
     """What an extractor found in a replaced version stays, with a warning, until it has read the new one."""
     replaced = set(source_ids)
-    if renewed := [version for version in versions if version.source_id in replaced]:
+    if renewed := [version for version in versions if version.number > 1]:
         store.carry_over(connector.workspace_id, renewed)
     if removed := replaced - {version.source_id for version in versions}:
         store.retire_sources(connector.workspace_id, removed)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from apps.core import sql
@@ -109,7 +108,7 @@ def decide(actor: Actor, assertion: Assertion, *, confirm: bool) -> None:
     live = _drafts_of(Assertion.objects.filter(source=assertion.source_id, retired_at=None))
     if not (decided := next((draft for draft in live if draft.id == assertion.pk), None)):
         raise Conflict("Its source has changed since, so this assertion is retired.")
-    same = {decided.id, *(draft.id for draft in live if draft.saying == decided.saying and not draft.part_of)}
+    same = {decided.id, *(draft.id for draft in live if draft.matter == decided.matter and not draft.part_of)}
     ids = [draft.id for draft in live if draft.id in same or draft.part_of in same]
     status = Status.CONFIRMED if confirm else Status.REJECTED
     Assertion.objects.filter(pk__in=ids).update(status=status, decided_by=actor.principal.id, decided_at=timezone.now())
@@ -131,19 +130,20 @@ def retire_sources(workspace_id: UUID, source_ids: Collection[UUID]) -> int:
 
 @transaction.atomic(savepoint=False)
 def carry_over(workspace_id: UUID, versions: Sequence[SourceVersion]) -> None:
-    """What people and agents asserted moves to each new version that still has its evidence, and is retired if not."""
+    """What people and agents asserted moves to each new version that still bears it out, and is retired if not."""
     take_turn(workspace_id)
     newest = {version.source_id: version for version in versions}
     theirs = Assertion.objects.filter(source__in=newest)
-    moved = []
-    for draft in _drafts_of(theirs.filter(extractor="", retired_at=None)):
-        version = newest[draft.source_id]
-        evidence = draft.quote
-        if draft.end - draft.start > len(evidence):
-            evidence = SourceVersion.objects.get(pk=draft.version_id).text[draft.start : draft.end]
-        if evidence and (start := version.text.find(evidence)) >= 0:
-            place: dict[str, Any] = {"start": start, "end": start + len(evidence)}
-            moved.append(draft._replace(version_id=version.pk, observed_at=version.observed_at, **place))
+    # A version's removal is taken back only if its file has returned unchanged.
+    was_away = Q(retirement=Retirement.REMOVED, erased_at=None, version__removed_at=None)
+    was_away &= Q(version__number=F("source__current__number") - 1)
+    drafts = _drafts_of(theirs.filter(Q(retired_at=None) | was_away, extractor=""))
+    earlier = SourceVersion.objects.only("text").in_bulk({draft.version_id for draft in drafts})
+    moved = [
+        draft
+        for group in drafting.groups(drafts)
+        for draft in drafting.moved(group, earlier[group[0].version_id].text, newest[group[0].source_id])
+    ]
     _replace(workspace_id, theirs, "", drafting.renumbered(moved), None)
 
 
@@ -218,10 +218,10 @@ def _replace(
 
 def _as_decided(drafts: list[Draft], theirs: QuerySet[Assertion]) -> list[Draft]:
     decided = theirs.filter(decided_at__isnull=False, part_of=None).order_by("decided_at")
-    decisions = {draft.saying: draft for draft in _drafts_of(decided)}
+    decisions = {draft.matter: draft for draft in _drafts_of(decided)}
     if not decisions:
         return drafts
-    by_id = {draft.id: decisions.get(draft.saying) for draft in drafts}
+    by_id = {draft.id: decisions.get(draft.matter) for draft in drafts}
 
     def following(draft: Draft, one: Draft | None) -> Draft:
         if one and draft.part_of and one.status == Status.CONFIRMED:  # nobody has seen the names that it has now

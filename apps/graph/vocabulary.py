@@ -43,6 +43,8 @@ PREDICATES = {
     **dict.fromkeys(["assigned_to", "status", "due_on", "dated"], Predicate(is_single=True)),
 }
 """Any other, such as `depends_on`, `member_of`, `authored_by`, `links_to` or `mentions`, is neither."""
+INVERSES = {"owns": "owned_by", "manages": "managed_by"}
+"""A relation is stored in the second form, so that both wordings are one fact and can contradict each other."""
 
 _TYPES = list(EntityType)
 _PLACES = {kind.value: place for place, kind in enumerate(_TYPES)}

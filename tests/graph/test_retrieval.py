@@ -86,6 +86,34 @@ def test_facts_hold_within_their_windows_and_contradict_only_where_those_overlap
     assert not around(acme, "intern", BO).contradictions
 
 
+def test_owners_from_one_statement_do_not_contradict_each_other(acme):
+    def disputed():
+        return sentences(one for one in questions.entity(acme.actor("lead"), id_of(BILLING)).facts if one.disputed)
+
+    say(acme, "a", *(Claim(BILLING, "owned_by", owner, 0, 4) for owner in (ADA, BO)))
+    say(acme, "b", Claim(BILLING, "owned_by", ADA, 0, 4))
+    assert not disputed()
+    say(acme, "c", Claim(BILLING, "owned_by", Thing("team", "Web"), 0, 4))
+    assert len(disputed()) == 3
+    remove(acme, "c")
+    say(acme, "a", Claim(BILLING, "owned_by", ADA, 0, 4), Claim(BILLING, "owned_by", BO, 5, 9))
+    assert len(disputed()) == 2
+    # That they once shared it does not settle who has it now.
+    say(acme, "a", *(Claim(BILLING, "owned_by", owner, 0, 4, valid_until=date(2020, 1, 1)) for owner in (ADA, BO)))
+    assert not disputed()
+    say(acme, "c", Claim(BILLING, "owned_by", BO, 0, 4))
+    assert len(disputed()) == 2
+
+
+def test_owns_and_owned_by_are_one_fact(acme):
+    say(acme, "a", Claim(BILLING, "owned_by", ADA))
+    say(acme, "b", Claim(ADA, "owns", BILLING))
+    [fact] = around(acme, "lead", ADA, predicates=["owns"]).facts
+    assert (fact.predicate, fact.evidence_count, fact.disputed) == ("owned_by", 2, False)
+    say(acme, "c", Claim(BO, "owns", BILLING))
+    assert around(acme, "lead", ADA).facts[0].disputed
+
+
 @pytest.mark.parametrize(("limit", "facts"), [("nodes", 2), ("relationships", 3), ("sources", 3)])
 def test_a_budget_says_that_it_cut_and_counts_only_what_is_readable(acme, limit, facts):
     for place in range(6):

@@ -51,6 +51,31 @@ def test_a_candidate_follows_its_evidence_from_version_to_version(acme):
     assert states(acme, "owned_by") == ["restated", "dropped"]
 
 
+def test_a_candidate_is_retired_when_one_of_its_names_is_taken_out_of_the_source(acme):
+    store.add(acme.actor("bot"), publish(acme, "a", TEXT), Claim(BO, "uses", BILLING, 25, 36, Method.MODEL))
+    publish(acme, "a", "Something is owned by Ada. Bo uses it.")
+    assert not acme.all(Assertion).filter(retired_at=None)
+
+
+def test_a_rejection_holds_when_a_dictionary_begins_or_ceases_to_give_the_names(acme):
+    version, dictionary = publish(acme, "a", TEXT), publish(acme, "names").source_id
+    say(acme, version, Claim(BO, "uses", BILLING))
+    store.decide(acme.actor("steward"), acme.get(Assertion, predicate="uses"), confirm=False)
+    say(acme, version, Claim(BO, "uses", BILLING, via=dictionary), Claim(ADA, "uses", BILLING, via=dictionary))
+    assert acme.get(Assertion, subject=BO.number, predicate="uses", retired_at=None).status == "rejected"
+    store.decide(acme.actor("steward"), acme.get(Assertion, subject=ADA.number, predicate="uses"), confirm=False)
+    assert store.add(acme.actor("bot"), version, Claim(ADA, "uses", BILLING, 0, 24, Method.MODEL)).status == "rejected"
+
+
+def test_rejecting_a_proposed_entity_leaves_the_name_that_was_extracted(acme):
+    version = publish(acme, "a", TEXT)
+    say(acme, version, Claim(BILLING))
+    proposed = store.add(acme.actor("bot"), version, Claim(BILLING, end=24, method=Method.MODEL, confidence=0.5))
+    store.decide(acme.actor("steward"), proposed, confirm=False)
+    say(acme, publish(acme, "a", "Billing."), Claim(BILLING))
+    assert {row.status for row in acme.all(Assertion).filter(extractor="test")} == {"accepted"}
+
+
 @pytest.mark.parametrize(
     ("claim", "why"),
     [

@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from apps.core.actor import Envelope, Limits, RunMode, Sensitivity
+from apps.graph import store
 from apps.graph.claims import Claim, Thing
 from apps.graph.models import Assertion
 from apps.graph.retrieval import questions
@@ -141,6 +142,50 @@ def test_staff_classify_an_entity(acme):
     acme.apply(users=[{"name": "steward", "roles": ["steward"], "clearance": "confidential"}])
     assert ask(acme, "steward", "graph_classify", **asked)["sensitivity"] == "confidential"
     assert found(acme, "intern") == ["Billing"]
+
+
+def test_asserting_about_a_classified_entity_goes_as_if_it_did_not_exist(writers):
+    say(writers, "a", Claim(LEDGER, "status", "doomed"))
+    store.classify(writers.actor("steward"), [LEDGER.number], Sensitivity.RESTRICTED)
+    version = publish(writers, "b", TEXT)
+    made, again = (ask(writers, "bot", "graph_assert", **depends(version)) for _ in range(2))
+    assert (made["status"], again["assertion_id"]) == ("accepted", made["assertion_id"])
+    detail = ask(writers, "bot", "graph_entity", entity_id=made["fact"]["object"]["id"])
+    assert ([fact["predicate"] for fact in detail["facts"]], detail["sensitivity"]) == (["depends_on"], "public")
+
+
+def test_a_classified_part_of_a_split_is_left_out_of_counts(acme):
+    kept, moved = (say(acme, path, Claim(BILLING, "uses", LEDGER)) for path in "ab")
+    steward = acme.actor("steward")
+    part = store.correct(steward, LEDGER.number, sources=[moved.source_id]).into
+    for shut, opened, totals in [(part, LEDGER.number, [1, 0]), (LEDGER.number, part, [0, 1])]:
+        store.classify(steward, [shut], Sensitivity.RESTRICTED)
+        store.classify(steward, [opened], Sensitivity.PUBLIC)
+        said = [ask(acme, "intern", "graph_source", source_id=str(one.source_id)) for one in (kept, moved)]
+        assert [one["total"] for one in said] == [len(one["facts"]) for one in said] == totals
+
+
+def test_assertions_are_paged_through_more_than_a_thousand_of_one_moment(acme):
+    say(acme, "a", *(Claim(BILLING, "has_port", str(port)) for port in range(1600)))
+    address, seen = "assertions/?predicate=has_port&limit=400", []
+    for _ in range(4):
+        answer = acme.rest("intern", "GET", address).json()
+        address, seen = answer["next"], seen + [int(fact["value"]) for fact in answer["results"]]
+    assert (address, sorted(seen)) == (None, list(range(1600)))
+
+
+def test_what_was_asserted_comes_back_with_a_file_that_returns_unchanged(writers):
+    writers.add_files({"a.txt": "For invoices, Billing depends on Ledger.", "b.txt": "Lunch is at noon."})
+    ask(writers, "steward", "graph_assert", **depends(writers.get(SourceVersion, source__external_id="a.txt")))
+    file = writers.folder / "docs" / "a.txt"
+    text = file.read_text()
+    for returning, statuses in [(text, ["confirmed"]), (text, ["confirmed"]), (f"Another. {text}", [])]:
+        file.unlink()
+        writers.sync()
+        file.write_text(returning)
+        writers.sync()
+        facts = writers.listed("intern", "assertions", predicate="depends_on")
+        assert [fact["evidence"][0]["status"] for fact in facts] == statuses
 
 
 def test_a_question_starts_from_search_hits_and_a_deleted_file_leaves_the_graph(writers):

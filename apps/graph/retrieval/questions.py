@@ -16,7 +16,7 @@ from django.utils import timezone
 from apps.core.actor import Actor, Sensitivity
 from apps.core.errors import NotFound
 from apps.graph import vocabulary
-from apps.graph.retrieval import finding, history, routing, walking
+from apps.graph.retrieval import disputes, finding, history, routing, walking
 from apps.graph.retrieval.atlas import ALIAS, IDENTIFIER, NAME
 from apps.graph.retrieval.describing import Description, fact_id
 from apps.graph.retrieval.opening import Opened, open_for
@@ -70,6 +70,7 @@ def neighbors(
 ) -> Subgraph:
     """What holds on `as_of`, or today, within `depth` steps of the entity."""
     opened, on = open_for(actor), as_of or timezone.localdate()
+    predicates = [vocabulary.INVERSES.get(name, name) for name in predicates]
     walk = walking.expand(opened.sight, [opened.sight.resolve(entity_id)], depth, budget, on, predicates)
     description, parts = _described(opened, walk, on)
     return Subgraph(**parts).drawn_from(description.evidence)
@@ -155,7 +156,7 @@ def fact(actor: Actor, wanted_id: str) -> Facts:
     edges = chain(walking.values(opened.sight, subject, None), walking.relations(opened.sight, subject, None))
     if not (edge := next((edge for edge in edges if fact_id(edge.key) == wanted_id), None)):
         raise NotFound("There is no such fact.")
-    rivals = {one.key: one for group in walking.rivals(opened.sight, [edge], None) for one in group}
+    rivals = {one.key: one for group in disputes.rivals(opened.sight, [edge], None) for one in group}
     shown = list(({edge.key: edge} | (rivals if edge.key in rivals else {})).values())[: MOST_RIVALS + 1]
     shown = [one.with_at_most(MOST_EVIDENCE) for one in shown]
     description = Description(opened, [], shown)
@@ -190,7 +191,7 @@ def _described(
     former_names: dict[int, bytes] | None = None,
 ) -> tuple[Description, dict[str, Any]]:
     """The fields of a `Subgraph`. A fact's rivals are given whatever the budgets, so that none looks undisputed."""
-    groups = walking.rivals(opened.sight, walk.edges.values(), on)
+    groups = disputes.rivals(opened.sight, walk.edges.values(), on)
     disputed = {edge.key for group in groups for edge in group}
     groups = [[one.with_at_most(walk.budget.evidence) for one in group[:MOST_RIVALS]] for group in groups]
     every = [*walk.edges.values(), *chain(*groups), *edges]

@@ -1,5 +1,6 @@
 """Which assertions would show a reader a value that is masked for them. For that reader they do not exist."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from uuid import UUID
@@ -10,7 +11,7 @@ from apps.connectors.models import Connector
 from apps.core import sql
 from apps.core.actor import Actor
 from apps.graph import vocabulary
-from apps.graph.models import Assertion, Entity
+from apps.graph.models import Assertion, Correction, Entity
 from apps.ledger.redaction import Mask
 from apps.sources import masking
 from apps.sources.texts import MaskedText
@@ -39,9 +40,37 @@ def hidden(masks: Masks) -> set[UUID]:
 def limits(actor: Actor) -> Q:
     """What `Sight` keeps from a reader of an assertion's source, for those who ask the table itself."""
     connector_ids = Connector.objects.filter(workspace=actor.workspace_id).values_list("pk", flat=True)
-    above = Entity.objects.filter(workspace=actor.workspace_id, sensitivity__gt=actor.clearance).values("number")
-    cleared = ~Q(subject__in=above) & (Q(object=None) | ~Q(object__in=above))
+    classified = Entity.objects.filter(workspace=actor.workspace_id, sensitivity__gt=actor.clearance)
+    above = set(classified.values_list("number", flat=True))
+    moves = _moves(actor.workspace_id) if above else {}
+
+    def is_above(end: str) -> Q:
+        found = Q((f"{end}__in", above))
+        for (number, into), sources in moves.items():
+            theirs = Q((end, number), source__in=sources)
+            if into in above:
+                found |= theirs
+            elif number in above:
+                found &= ~theirs
+        return found
+
+    cleared = ~is_above("subject") & (Q(object=None) | ~is_above("object"))
     return cleared & ~Q(pk__in=hidden(masks_of(actor, connector_ids)))
+
+
+def _moves(workspace_id: UUID) -> dict[tuple[int, int], list[UUID]]:
+    """For an entity as it is stored and the one that splits have made of it, the sources in which that is so."""
+    splits = Correction.objects.filter(workspace=workspace_id, kind=Correction.Kind.SPLIT, undone_at=None)
+    shown_as: dict[UUID, dict[int, int]] = defaultdict(dict)
+    for entity, into, sources in splits.values_list("entity", "into", "sources"):
+        for source in sources:
+            so_far = {entity: entity} | shown_as[source]
+            shown_as[source] = {number: into if now == entity else now for number, now in so_far.items()}
+    moves = defaultdict(list)
+    for source, numbers in shown_as.items():
+        for move in numbers.items():
+            moves[move].append(source)
+    return moves
 
 
 @lru_cache(maxsize=200_000)

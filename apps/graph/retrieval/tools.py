@@ -114,7 +114,7 @@ class Classification(Input):
 class Asserted(Output):
     assertion_id: UUID
     status: Status = Field(description="`waiting` is not served as fact until a person confirms it.")
-    entity: Node = Field(description="The subject.")
+    entity: Node = Field(description="The subject of `fact`.")
     fact: Fact
 
 

@@ -154,30 +154,6 @@ def edges_of(sight: Sight, rows: Rows) -> Iterator[Edge]:
     return _edges(sight, rows, np.arange(len(rows)), rows["fact"])
 
 
-def rivals(sight: Sight, edges: Iterable[Edge], on: date | None) -> list[list[Edge]]:
-    """Each list holds facts of one subject and one single-valued predicate, with windows that overlap."""
-    asked = {(edge.key.subject, edge.surest.role) for edge in edges if edge.surest.role > IDENTIFIER}
-    if not asked:
-        return []
-    rows, _ = sight.read(sight.atlas.singles, {subject for subject, _ in asked}, on)
-    groups: dict[tuple[int, int], list[Edge]] = {about: [] for about in sorted(asked)}
-    for edge in edges_of(sight, rows):
-        groups.get((edge.key.subject, edge.surest.role), []).append(edge)
-    return [clashing for group in groups.values() if len(group) > 1 and (clashing := _clashing(group))]
-
-
-def _clashing(edges: list[Edge]) -> list[Edge]:
-    windows = sorted({(said.since, said.until, edge.key) for edge in edges for said in edge.said})
-    clashing: set[Key] = set()
-    reach, holder = 0, edges[0].key
-    for since, until, key in windows:
-        if since < reach and key != holder:
-            clashing |= {key, holder}
-        if until > reach:
-            reach, holder = until, key
-    return [edge for edge in edges if edge.key in clashing]
-
-
 def _edges(sight: Sight, rows: Rows, places: Numbers, order_by: Numbers) -> Iterator[Edge]:
     """A few rows at a time, since a budget seldom has room for all of a hub's."""
     order = order_by.argsort()
