@@ -1,4 +1,4 @@
-"""How the apps above add to a source's admin page and to the page that a citation opens."""
+"""How the apps above add to a source's own page, in admin or not, and to the page that a citation opens."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ class Panel(NamedTuple):
     template: str
     """Drawn outside any form, with `source`, `version` and a CSRF token."""
     context: Callable[[Actor, Source, SourceVersion | None], dict[str, Any] | None]
-    """Given the cited version, or None in admin. It checks the actor's rights, and returns None to show nothing."""
+    """Given the cited version, if any. It checks the actor's rights, and returns None to show nothing."""
     is_buttons: bool = False
     """It goes in the row at the top of the page."""
 

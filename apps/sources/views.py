@@ -79,6 +79,7 @@ def source(request: HttpRequest, pk: UUID) -> HttpResponse:
         record = SourceDetails.model_validate(calling.read(actor, "source_get", which))
         events = SourceEvents.model_validate(calling.read(actor, "source_events", which | {"limit": 20})).events
     context = {"record": record, "versions": record.versions, "events": events, "is_staff": actor.has_role(STAFF)}
+    context |= panels.draw(request, actor, Source.objects.select_related("connector", "ruling").get(pk=pk))
     return page(request, "sources/source.html", record.external_id, **context)
 
 

@@ -20,6 +20,7 @@ def test_pages_show_names_as_text_and_only_what_the_viewer_may_read(acme):
     assert admin.get(f"/graph/entities/{id_of(BO)}/").status_code == 404
     assert "The sources disagree" in acme.browser("lead").get(entity).text
     assert source in admin.get(f"/sources/versions/{version.pk}/").text
+    assert source in acme.browser("intern").get(f"/sources/{version.source_id}/").text
 
 
 def test_pages_pass_the_gate_and_say_when_a_limit_cuts_the_drawing(acme):

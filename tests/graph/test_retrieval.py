@@ -11,7 +11,7 @@ from apps.core.errors import NotFound
 from apps.graph import store
 from apps.graph.claims import Claim, Thing
 from apps.graph.models import Assertion, Method
-from apps.graph.retrieval import describing, questions
+from apps.graph.retrieval import describing, finding, questions
 from apps.graph.retrieval.walking import Budget
 from apps.sources.models import Source
 from tests.support.graph import id_of, publish, remove, say, sentences
@@ -282,3 +282,19 @@ def test_a_question_starts_from_the_longest_names_in_it(acme):
         ["depth"],
     )
     assert not questions.context(acme.actor("intern"), "Billing Ops", depth=2, hits=0).truncated
+
+
+def test_a_small_word_in_a_question_is_a_name_only_in_capitals(acme):
+    say(acme, "a", Claim(BILLING), Claim(team := Thing("team", "IT")))
+    for question, starts in [("Billing: who owns it?", [BILLING]), ("Does IT own billing?", [BILLING, team])]:
+        assert questions.context(acme.actor("intern"), question, hits=0).starts == [*map(id_of, starts)]
+
+
+def test_a_search_goes_on_past_names_that_are_closed_or_of_another_type(acme, monkeypatch):
+    monkeypatch.setattr(finding, "NAMES_TRIED_FIRST", 2)
+    say(acme, "shut", *(Claim(Thing("system", f"Ab {place}")) for place in range(5)), readers=FINANCE)
+    say(acme, "open", *(Claim(Thing("system", name)) for name in ("X ab", "Abbey road", "Abacus", "Ab")))
+    say(acme, "more", Claim(Thing("team", "Abbots of old")))
+    assert names(acme, "intern", "ab") == ["Ab", "Abacus", "Abbey road", "Abbots of old", "X ab"]
+    first, team = (questions.search(acme.actor("intern"), "ab", types, 1) for types in ([], ["team"]))
+    assert (first.truncated, team.entities[0].name, team.truncated) == (True, "Abbots of old", False)

@@ -1,5 +1,6 @@
 """Where a reading of the graph starts: entities by name, by a passage, or by how connected they are."""
 
+import re
 from collections.abc import Collection
 from uuid import UUID
 
@@ -10,18 +11,23 @@ from apps.graph import drafting, vocabulary
 from apps.graph.retrieval.atlas import NO_OBJECT, PACKED, Numbers, Rows
 from apps.graph.retrieval.opening import Opened
 from apps.graph.retrieval.sight import Sight
+from apps.search.terms import ENGLISH_STOP_WORDS
 
 LONGEST_NAME_IN_WORDS = 8
 SHORTEST_PREFIX = 2
+NAMES_TRIED_FIRST = 500
 
 # The conditions are written as the indexes `assertion_by_words` and `assertion_by_phrase` have them.
-_NAMED = f"""
-    SELECT words, string_agg({PACKED}, '') FROM graph_assertion
-    WHERE retired_at IS NULL AND predicate IN {vocabulary.NAMING} AND workspace_id = %(workspace)s AND {{condition}}
-    GROUP BY words
-"""
+_NAMES = (
+    f"graph_assertion WHERE retired_at IS NULL AND predicate IN {vocabulary.NAMING} AND workspace_id = %(workspace)s"
+)
 _BY_WORDS = "to_tsvector('simple'::regconfig, coalesce(words, '')) @@ to_tsquery('simple', %(wanted)s)"
 _BY_PHRASE = "hashtext(words) = ANY(ARRAY(SELECT hashtext(unnest(%(wanted)s::text[])))) AND words = ANY(%(wanted)s)"
+_NAMED = f"SELECT words, string_agg({PACKED}, '') FROM {_NAMES} AND {_BY_PHRASE} GROUP BY words"
+_CLOSEST = f"""
+    SELECT words FROM {_NAMES} AND {_BY_WORDS} GROUP BY words
+    ORDER BY NOT starts_with(words, %(phrase)s), length(words), words COLLATE "C" LIMIT %(most)s
+"""
 _IN_PASSAGE = f"""
     SELECT string_agg({PACKED}, '' ORDER BY "end" > 0, start, subject, object, fact) FROM graph_assertion
     WHERE source_id = %s AND retired_at IS NULL AND ("end" = 0 OR (start < %s AND "end" > %s))
@@ -36,20 +42,30 @@ _WITH_NAMES = f"""
 """
 
 
-def matching(opened: Opened, query: str) -> list[int]:
-    """Those with a name, alias or identifier whose words begin as the query's do. The closest come first."""
+def matching(opened: Opened, query: str, types: Collection[str], enough: int) -> list[int]:
+    """Those with a name, alias or identifier whose words begin as the query's do. The closest come first.
+
+    A short query can match most of the graph, so further names are tried only until there are `enough` entities.
+    """
     words = drafting.words_of(query)
     if not words:
         return []
     terms = " & ".join(f"'{word}'" + (":*" if len(word) >= SHORTEST_PREFIX else "") for word in words)
-    groups = _named(opened, _BY_WORDS, terms)
-    phrase = " ".join(words)
-    groups.sort(key=lambda group: (group[0] != phrase, not group[0].startswith(phrase), len(group[0]), group[0]))
-    return [number for _, number in _entities(opened.sight, groups)]
+    asked, most = (
+        {"workspace": opened.actor.workspace_id, "wanted": terms, "phrase": " ".join(words)},
+        NAMES_TRIED_FIRST,
+    )
+    while True:
+        places = {phrase: place for place, (phrase,) in enumerate(sql.query(_CLOSEST, asked | {"most": most}))}
+        groups = sorted(_named(opened, list(places)), key=lambda group: places[group[0]])
+        found = of_types([number for _, number in _entities(opened.sight, groups)], types)
+        if len(found) >= enough or len(places) < most:
+            return found
+        most *= 20
 
 
 def called(opened: Opened, name: str) -> list[int]:
-    groups = _named(opened, _BY_PHRASE, [" ".join(drafting.words_of(name)) or name])
+    groups = _named(opened, [" ".join(drafting.words_of(name)) or name])
     return [number for _, number in _entities(opened.sight, groups)]
 
 
@@ -60,7 +76,11 @@ def named_in(opened: Opened, text: str) -> list[int]:
         return []
     sizes = range(1, LONGEST_NAME_IN_WORDS + 1)
     phrases = {" ".join(words[start : start + size]) for start in range(len(words)) for size in sizes}
-    groups = _named(opened, _BY_PHRASE, list(phrases))
+    # `Who owns it?` names neither WHO nor IT.
+    written = re.findall(r"\w+", text)
+    capitalised = {word.lower() for place, word in enumerate(written) if (word.istitle() and place) or word.isupper()}
+    phrases -= ENGLISH_STOP_WORDS - capitalised
+    groups = _named(opened, list(phrases))
     groups.sort(key=lambda group: (-len(group[0]), group[0]))
     rest, used, found = f" {' '.join(words)} ", set(), []
     for phrase, number in _entities(opened.sight, groups):
@@ -102,9 +122,10 @@ def of_types(numbers: list[int], types: Collection[str]) -> list[int]:
     return [number for number in numbers if vocabulary.type_of(number) in types] if types else numbers
 
 
-def _named(opened: Opened, condition: str, wanted: str | list[str]) -> sql.Rows:
-    parameters = {"workspace": opened.actor.workspace_id, "wanted": wanted}
-    return sql.query(_NAMED.format(condition=condition), parameters, binary=True)
+def _named(opened: Opened, phrases: list[str]) -> sql.Rows:
+    return (
+        sql.query(_NAMED, {"workspace": opened.actor.workspace_id, "wanted": phrases}, binary=True) if phrases else []
+    )
 
 
 def _entities(sight: Sight, groups: sql.Rows) -> list[tuple[str, int]]:

@@ -35,8 +35,9 @@ STARTS_PER_HIT = 3
 def search(actor: Actor, query: str = "", types: Collection[str] = (), limit: int = 20) -> Entities:
     """By name, alias or identifier. With no query, the best connected."""
     opened = open_for(actor)
-    found = finding.matching(opened, query) if query.strip() else finding.best_connected(opened.sight)
-    return _entities(opened, finding.of_types(found, types), limit)
+    if query.strip():
+        return _entities(opened, finding.matching(opened, query, types, limit + 1), limit)
+    return _entities(opened, finding.of_types(finding.best_connected(opened.sight), types), limit)
 
 
 def called(actor: Actor, kind: str, name: str) -> list[str]:

@@ -72,6 +72,29 @@ def test_a_field_is_about_its_own_section():
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("M. Holloway", "person"), ("J.R. Hart", "person"), ("GSA Web", "team"), ("U.S. Digital", "team")],
+)
+def test_initials_are_a_persons(name, kind):
+    assert facts(f"System: Billing\nOwner: {name}") == {f"system:Billing owned_by {kind}:{name}"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "statements"),
+    [("Owners: Web, Ops", 1), ("Business owner: Web\nTechnical owner: Ops", 1), ("Owner: Web\nOwner: Ops", 2)],
+)
+def test_owners_in_different_roles_are_one_statement(lines, statements):
+    owned = [one for one in fields.findings(page(f"System: Billing\n{lines}")) if one.predicate == "owned_by"]
+    assert [one.object.name for one in owned] == ["Web", "Ops"]
+    assert len({(one.start, one.end) for one in owned}) == statements
+
+
+def test_a_sentence_may_name_the_owner_first():
+    text = "The Payments team owns Billing and Ledger. Nobody owns Vault. Ada Byrne owns Search until May."
+    assert facts(text, but=["mentions"]) == {f"system:{name} owned_by team:Payments" for name in ("Billing", "Ledger")}
+
+
 def test_a_ticket_has_its_assignee_and_a_message_its_sender():
     assert "ticket:OPS-7 assigned_to person:Ada Byrne" in facts("# OPS-7: Slow\nAssignee: Ada Byrne\nStatus: Open")
     assert facts("From: Ada Byrne <ada@x.example>\nSubject: Hello\n\nHi", "a.eml") >= {

@@ -50,6 +50,7 @@ def _statements(page: Page, offset: int = 0) -> dict[tuple[int, str], list[State
     """By the section or list item that they are about: where it begins, and its words."""
     groups: dict[tuple[int, str], list[Statement]] = defaultdict(list)
     text = f"\n{page.prose}"  # so a match begins at the offset that its line has in the page
+    last_label = ""
     for field in _FIELD.finditer(text, offset) if ":" in page.prose else ():
         start, end, label = field.start(), field.end() - 1, field["label"]
         is_sender = page.is_mail and start == 0 and label == "From"
@@ -63,8 +64,21 @@ def _statements(page: Page, offset: int = 0) -> dict[tuple[int, str], list[State
         if field["indent"] and (parent := _PARENT.search(text, max(start - 600, begins), start + 1)):
             begins, heading = parent.start(), parent[1]
         is_general = subjects.is_general(page, heading)
-        groups[_WHOLE_PAGE if is_general else (begins, heading)].append(Statement(meaning, value, start, end))
+        group = groups[_WHOLE_PAGE if is_general else (begins, heading)]
+        if meaning == "owner" and label != last_label and _ends_with_owner(group, start):
+            # A business owner and a technical owner are one statement, or they would contradict each other.
+            above = group.pop()
+            value, start = f"{above.value}; {value}", above.start
+        group.append(Statement(meaning, value, start, end))
+        last_label = label
     return groups
+
+
+def _ends_with_owner(group: list[Statement], next_start: int) -> bool:
+    """On the line or in the paragraph just above, and short enough to be quoted with the next."""
+    return any(
+        one.meaning == "owner" and one.end + 2 >= next_start > one.start > next_start - 300 for one in group[-1:]
+    )
 
 
 def _contacts(value: str, label: str, is_front_matter: bool) -> str:

@@ -51,6 +51,7 @@ _SHARED_MAILBOX = re.compile(
     r"|billing|accounts?|orders|press|privacy|legal|reply|contact|ops|hr|it)(?:\.|$)"
 )
 _PERSONAL_MAILBOX = re.compile(r"[a-z]+(?:\.[a-z])?\.[a-z]+")
+_INITIALS = re.compile(r"(?!U\.[SKN]\.|E\.U\.)(?:\w\.-?){1,3}|[^\W\d]")
 _JOINERS = {"of", "and", "for", "the", "&", "de", "del", "van", "von", "der", "da", "la", "bin", "al"}
 _MARKUP = re.compile(r"<br\s*+/?>.*|</?[a-z]{1,10}+(?:\s[^<>]{0,200}+)?>|[*`]++|(?<!\w)_++|_++(?!\w)", re.DOTALL)
 _MARKED_UP = re.compile(r"[\[<*`_]")
@@ -129,7 +130,8 @@ def _could_be_a_person(name: str) -> bool:
     first, *more = name.split()
     if first.startswith("#"):
         return False
-    return bool(_ROLES.search(name) or (first.startswith("@") and "/" not in first) or (more and not first.isupper()))
+    is_given_name = not first.isupper() or _INITIALS.fullmatch(first)
+    return bool(_ROLES.search(name) or (first.startswith("@") and "/" not in first) or (more and is_given_name))
 
 
 def is_handle(name: str) -> bool:

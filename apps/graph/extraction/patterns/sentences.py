@@ -12,7 +12,10 @@ _WORD = r"(?:[A-Z]|\d+[A-Z])[\w&'\u2019-]*+(?:\.\w++)*+"
 _NAME = rf"{_WORD}(?:\s(?:(?:of(?:\sthe)?|for|&)\s)?{_WORD}){{0,6}}+"
 _NAMED = rf"(?:[Tt]he\s)?{_NAME}(?:\s(?:team|service|system|platform|database|process)\b)?"
 
+_OWNED = ["system", "customer", "team", "process", "contract"]
+_OWNER_FIRST = (" owns ", " maintains ")
 _VERBS = {
+    **dict.fromkeys(_OWNER_FIRST, "owner"),
     " is owned by ": "owner",
     " is maintained by ": "owner",
     " depends on ": "depends on",
@@ -34,6 +37,10 @@ _PRONOUNS = {
     "Nothing",
     "No",
     "Neither",
+    "Nobody",
+    "Someone",
+    "Everyone",
+    "Whoever",
 }
 
 _ABBREVIATION = re.compile(r"\(([A-Z][A-Za-z]{0,5}[A-Z])\)")
@@ -55,10 +62,15 @@ def _relations(page: Page) -> Iterator[Finding]:
         for found in re.finditer(verb, text) if verb in text else ():
             first = _SUBJECT.search(text, max(found.start() - REACH, 0), found.start())
             rest = _OBJECTS.match(text, found.end())
-            if first and rest and first[1].split()[0] not in _PRONOUNS:
-                name = " ".join(first[1].split()).removeprefix("The ")
-                subject = names.thing(page.known, name, ["system", "customer", "team", "process", "contract"])
-                said = relations.Statement(meaning, " ".join(rest[1].split()), first.start(1), rest.end(1))
+            if not (first and rest) or first[1].split()[0] in _PRONOUNS:
+                continue
+            before, after = " ".join(first[1].split()), " ".join(rest[1].split())
+            if verb in _OWNER_FIRST:
+                subjects, value = [named for named, _ in names.listed(page.known, after, _OWNED)], before
+            else:
+                subjects, value = [names.thing(page.known, before.removeprefix("The "), _OWNED)], after
+            said = relations.Statement(meaning, value, first.start(1), rest.end(1))
+            for subject in subjects:
                 for finding in relations.findings(page, subject, said, (None, None)):
                     yield finding._replace(confidence=GUESSED)
 
