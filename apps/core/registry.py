@@ -23,8 +23,9 @@ class Input(pydantic.BaseModel):
     @pydantic.field_validator("*")
     @classmethod
     def _refuse_nul(cls, value: Any) -> Any:
-        if any(isinstance(item, str) and "\x00" in item for item in (value if isinstance(value, list) else [value])):
-            raise ValueError("must not contain the NUL character")
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and "\x00" in item:
+                raise ValueError("must not contain the NUL character")
         return value
 
 

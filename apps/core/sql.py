@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import orjson
 import psycopg
 from django.db import connection
 from django.db.models import JSONField, Model
@@ -26,6 +27,11 @@ class Rider(NamedTuple):
     clauses: str
     parameters: dict[str, Any]
     after_commit: Callable[[], None]
+
+
+def as_row(columns: Mapping[str, Any]) -> str:
+    """For `json_populate_record`. Its values are Cortex's own: users' JSON, with its exact numbers, is text by now."""
+    return orjson.dumps({name: value for name, value in columns.items() if value is not None}).decode()
 
 
 def query(statement: str, parameters: Parameters = (), *, binary: bool = False) -> Rows:

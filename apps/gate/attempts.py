@@ -128,14 +128,14 @@ class Attempt:
             raise Denied(self.decision.reason, request_access_url=f"{settings.CORTEX_BASE_URL}/access/request/?{asked}")
         if self.decision.verdict == Verdict.DENY:
             raise Denied(self.decision.reason)
-        key = self.request.idempotency_key
+        keeper = self.request.keeper
+        key = None if keeper else self.request.idempotency_key
         if key is not None and not (isinstance(key, str) and 0 < len(key) <= LONGEST_KEY and key.isprintable()):
             raise Invalid(f"An idempotency key is printable text of 1 to {LONGEST_KEY} characters.")
-        if key and key.startswith(RUN_KEYS) and not self.request.keeper:
+        if key and key.startswith(RUN_KEYS):
             raise Invalid(f"Idempotency keys that begin with {RUN_KEYS} are kept for the steps of runs.")
         if not isinstance(self.request.arguments, dict):
             raise Invalid("The arguments must be a JSON object.")
-        keeper = self.request.keeper
         self.named_evidence = (self.request.evidence or []) if keeper else _version_ids(self.request.evidence)
         if keeper and keeper.checkpoint and self.decision.verdict != Verdict.PROPOSE:
             self._hold_at(keeper.checkpoint)

@@ -3,16 +3,15 @@
 import hashlib
 import hmac
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from functools import cache, lru_cache
+from datetime import UTC
+from functools import cache
 from typing import Any
-from uuid import UUID
 
+import orjson
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.conf import settings
 
-from apps.core.jsontext import canonical
 from apps.ledger.models import Checkpoint, Event, Seal
 
 UNCOVERED = {"payload", "salt", "stamp"}
@@ -20,23 +19,19 @@ COVERED = [field.attname for field in Event._meta.concrete_fields if field.name 
 SEAL_FIELDS = ["workspace_id", "number", "at", "first_position", "last_position", "root", "previous"]
 
 
-def plain(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON values without the nulls, so that a column added later leaves old hashes as they were."""
-    present = ((name, value) for name, value in fields.items() if value is not None)
-    return {name: value if type(value) is str else _plain_value(value) for name, value in present}
-
-
 def payload_hash(salt: str, payload: str) -> str:
     return hashlib.sha256(f"{salt}:{payload}".encode()).hexdigest()
 
 
 def leaf(covered: Mapping[str, Any]) -> bytes:
-    """The hash of an event's `COVERED` fields, given in `plain` form."""
-    return hashlib.sha256(b"\x00" + canonical(covered)).digest()
+    """The hash of an event's `COVERED` fields."""
+    return hashlib.sha256(b"\x00" + _canonical(_without_nulls(covered))).digest()
 
 
 def stamp(leaf_hash: bytes) -> str:
-    return hmac.digest(settings.CORTEX_STAMP_KEY, leaf_hash, "sha256")[:16].hex()
+    keyed = _stamper(settings.CORTEX_STAMP_KEY).copy()
+    keyed.update(leaf_hash)
+    return keyed.hexdigest()[:32]
 
 
 def merkle_root(leaves: Sequence[bytes]) -> str:
@@ -49,7 +44,9 @@ def merkle_root(leaves: Sequence[bytes]) -> str:
 
 
 def seal_fields(seal: Seal) -> dict[str, Any]:
-    return plain({name: getattr(seal, name) for name in SEAL_FIELDS})
+    return _without_nulls(
+        {name: getattr(seal, name) for name in SEAL_FIELDS} | {"workspace_id": str(seal.workspace_id)}
+    )
 
 
 def digest(signed: Seal | Checkpoint) -> str:
@@ -57,7 +54,7 @@ def digest(signed: Seal | Checkpoint) -> str:
         statement = {"seal": seal_fields(signed)}
     else:
         statement = {"checkpoint": {"workspace_id": str(signed.workspace_id), "last_position": signed.last_position}}
-    return hashlib.sha256(canonical(statement)).hexdigest()
+    return hashlib.sha256(_canonical(statement)).hexdigest()
 
 
 def sign(signed: Seal | Checkpoint) -> None:
@@ -77,21 +74,21 @@ def public_key() -> str:
 
 
 @cache
+def _stamper(key: bytes) -> hmac.HMAC:
+    return hmac.new(key, digestmod="sha256")
+
+
+@cache
 def _key() -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(settings.CORTEX_SEAL_KEY)
 
 
-def _plain_value(value: Any) -> Any:
-    if isinstance(value, UUID):
-        return _spelt(value)
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat(timespec="microseconds")
-    if isinstance(value, list):
-        return [_plain_value(item) for item in value]
-    return value
+def _without_nulls(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """So that a column added later leaves old hashes as they were."""
+    present = {name: value for name, value in fields.items() if value is not None}
+    present["at"] = fields["at"].astimezone(UTC).isoformat(timespec="microseconds")
+    return present
 
 
-@lru_cache(maxsize=4096)
-def _spelt(uuid: UUID) -> str:
-    """Most ids recur from one event to the next."""
-    return str(uuid)
+def _canonical(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)

@@ -101,35 +101,33 @@ class Entry:
 
     def _parameters(self, guarded: bool) -> dict[str, Any]:
         version = self.actor.policy_version if guarded else None
-        return {"event": jsontext.dumps(self.row()), "version": version, "ceiling": self.ceiling}
+        return {"event": self.row(), "version": version, "ceiling": self.ceiling}
 
-    def row(self) -> dict[str, Any]:
-        """Its columns, for a statement that appends it together with something else."""
+    def row(self) -> str:
+        """Its columns as JSON, for a statement that appends it together with something else."""
         actor, span = self.actor, tracing.current()
         payload, salt = jsontext.dumps(redact_payload(self.payload)), os.urandom(16).hex()
-        covered = proofs.plain(
-            {
-                "id": str(uuid7()),
-                "workspace_id": actor.workspace_id,
-                "at": timezone.now(),
-                "type": self.type,
-                "via": actor.via.value,
-                "principal_id": actor.principal.id,
-                "acted_for_id": actor.acting_for.id if actor.acting_for else None,
-                "token_id": actor.token_id,
-                "acted_as": self.acted_as,
-                "trace_id": span.trace_id,
-                "span_id": span.id,
-                "parent_span_id": span.parent_id,
-                "subject_id": self.subject_id,
-                "connector_id": self.connector_id,
-                "call_id": self.call_id,
-                "tool": self.tool,
-                "run_id": self.run_id or (actor.envelope.run_id if actor.envelope else None),
-                "sequence": self.sequence,
-                "source_versions": list(self.source_versions) or None,
-                "sensitivity": self.sensitivity,
-                "payload_hash": proofs.payload_hash(salt, payload),
-            }
-        )
-        return {**covered, "payload": payload, "salt": salt, "stamp": proofs.stamp(proofs.leaf(covered))}
+        covered: dict[str, Any] = {
+            "id": str(uuid7()),
+            "workspace_id": actor.workspace_id,
+            "at": timezone.now(),
+            "type": self.type,
+            "via": actor.via.value,
+            "principal_id": actor.principal.id,
+            "acted_for_id": actor.acting_for.id if actor.acting_for else None,
+            "token_id": actor.token_id,
+            "acted_as": self.acted_as,
+            "trace_id": span.trace_id,
+            "span_id": span.id,
+            "parent_span_id": span.parent_id,
+            "subject_id": self.subject_id,
+            "connector_id": self.connector_id,
+            "call_id": self.call_id,
+            "tool": self.tool,
+            "run_id": self.run_id or (actor.envelope.run_id if actor.envelope else None),
+            "sequence": self.sequence,
+            "source_versions": list(self.source_versions) or None,
+            "sensitivity": self.sensitivity,
+            "payload_hash": proofs.payload_hash(salt, payload),
+        }
+        return sql.as_row(covered | {"payload": payload, "salt": salt, "stamp": proofs.stamp(proofs.leaf(covered))})

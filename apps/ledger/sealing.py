@@ -61,7 +61,7 @@ def _seal_batch(workspace_id: UUID) -> Seal | None:
         at=timezone.now(),
         first_position=start + 1,
         last_position=start + len(events),
-        root=proofs.merkle_root([proofs.leaf(proofs.plain(event)) for event in events]),
+        root=proofs.merkle_root([proofs.leaf(event) for event in events]),
         previous=proofs.digest(previous) if previous else "",
     )
     proofs.sign(seal)

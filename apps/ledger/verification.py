@@ -95,7 +95,7 @@ class _Chain:
             previous = seal
             leaves, places = [], []
             while row and row["place"] <= seal.last_position:
-                leaves.append(proofs.leaf(proofs.plain({name: row[name] for name in proofs.COVERED})))
+                leaves.append(proofs.leaf({name: row[name] for name in proofs.COVERED}))
                 places.append(row["place"])
                 yield from self._check_event(row, leaves[-1])
                 row = next(rows, None)

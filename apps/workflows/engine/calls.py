@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -98,7 +98,7 @@ async def call(visit: Visit, name: str, arguments: Callable[[], Any], checkpoint
     is_brief = is_proposal or (_is_local_read(tool) and not checkpoint)
     if not is_brief:
         await visit.mark(Step.Status.RUNNING)
-    key = f"{RUN_KEYS}{uuid5(step.run_id, keeper.name)}"
+    key = f"{RUN_KEYS}{step.run_id.hex}/{keeper.name}"
     try:
         outcome = await _send(keeper, tool, Request(name, step.arguments, key, evidence=named, keeper=keeper))
     except Exception:

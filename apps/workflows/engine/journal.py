@@ -102,9 +102,10 @@ class Journal:
         """Raises `PolicyChanged` if the rights of the entry's actor are out of date."""
         async with self._turn:
             entries = [entry]
-            if self.run.status != Run.Status.RUNNING or self.run.waiting_for:
-                verb = "started" if self.run.status == Run.Status.CREATED else "resumed"
-                entries.insert(0, Entry(entry.actor, f"run.{verb}"))
+            if self.run.status == Run.Status.CREATED and step.type == "trigger":
+                entry.type = "run.started"
+            elif self.run.status != Run.Status.RUNNING or self.run.waiting_for:
+                entries.insert(0, Entry(entry.actor, "run.resumed"))
             is_first = step.sequence is None
             if is_first:
                 step.sequence = self.run.sequence + len(entries)
@@ -131,19 +132,19 @@ class Journal:
     async def _commit(
         self, entries: list[Entry], step: Step | None, state: dict[str, Any], checked: Actor | None
     ) -> None:
-        run, policy = self.run, checked.policy_version if checked else None
+        run, run_id, policy = self.run, self.run.id, checked.policy_version if checked else None
         if not self._is_ours:
             raise Deposed
         for place, entry in enumerate(entries, 1):
-            entry.run_id, entry.sequence = run.pk, run.sequence + place
+            entry.run_id, entry.sequence = run_id, run.sequence + place
         sequence = run.sequence + len(entries)
-        held = {"id": run.pk, "lease": run.lease, "policy": policy, "sequence": sequence, "is_leased": True}
-        row = jsontext.dumps({"waiting_for": "", **held, **state})
-        events, step_row = [jsontext.dumps(entry.row()) for entry in entries], _row(step) if step else None
+        held = {"id": run_id, "lease": run.lease, "policy": policy, "sequence": sequence, "is_leased": True}
+        row = sql.as_row({"waiting_for": "", **held, **state})
+        events, step_row = [entry.row() for entry in entries], _row(step) if step else None
         writer = loop_resource("journal", _Writer)
         self._is_ours = False  # until it is known what became of this commit
-        while not await writer.submit(run.pk, row, events, step_row):
-            [(lease, counter)] = await sql.aquery(_STANDING, [run.pk])
+        while not await writer.submit(run_id, row, events, step_row):
+            [(lease, counter)] = await sql.aquery(_STANDING, [run_id])
             if lease != run.lease:
                 raise Deposed
             if policy not in (None, counter):
@@ -212,8 +213,5 @@ class _Writer:
 
 def _row(step: Step) -> str:
     values = vars(step)
-    row = {column: value for column in _COLUMNS if (value := values[column]) is not None}
-    for column in _JSON_COLUMNS:
-        if column in row:
-            row[column] = jsontext.dumps(row[column])
-    return jsontext.dumps(row)
+    written = {column: jsontext.dumps(values[column]) for column in _JSON_COLUMNS if values[column] is not None}
+    return sql.as_row(values | written | {"_state": None})

@@ -162,7 +162,7 @@ def _prepare(
     told = {"name": definition.name, "version_id": version_id, "mode": mode, "cause": kind}
     event = Entry(actor, "run.created", told, subject_id=workflow_id, run_id=run_id, sequence=1)
     agent = actor.principal.id if actor.is_agent and not parent else None
-    parameters = {"created": jsontext.dumps(event.row()), "run": jsontext.dumps(row | columns), "agent": agent}
+    parameters = {"created": event.row(), "run": sql.as_row(row | columns), "agent": agent}
     return NewRun(run_id, sql.Rider(_CREATE, parameters, lambda: jobs.rouse_now(DRIVE)))
 
 

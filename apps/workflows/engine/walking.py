@@ -73,7 +73,7 @@ def _begin(progress: Progress, node: Node, key: str, scope: Scope, earlier: Step
         progress.attempts += 1
         progress.cost += node.cost
     return Step.unsaved(
-        run_id=progress.run.pk,
+        run_id=progress.run.id,
         key=key,
         node=node.id,
         type=node.type,

@@ -66,7 +66,7 @@ def test_a_worker_that_has_lost_its_lease_commits_nothing_more(mid_step, upstrea
     run.refresh_from_db()
     ended = (run.status, run.sequence)
     go_on()
-    assert (drive(run).status, run.sequence) == ended == ("succeeded", len(path(run)) + 5)
+    assert (drive(run).status, run.sequence) == ended == ("succeeded", len(path(run)) + 4)
     assert [call["name"] for call in upstream.calls] == ["lookup", "lookup", "refund"]
 
 

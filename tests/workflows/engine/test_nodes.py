@@ -22,7 +22,7 @@ def test_values_flow_from_step_to_step_and_keep_their_types(acme):
     assert run.outputs == {"sum": 1.3, "text": "It is 1.3 for {{ inputs.n }}."}
     assert path(run) == dict.fromkeys(["start", "one", "two", "done"], "succeeded")
     assert [moment.event.type for moment in history.transitions(run.pk)] == [
-        *["run.created", "run.started", "step.succeeded", "call.succeeded", "call.succeeded", "step.succeeded"],
+        *["run.created", "run.started", "call.succeeded", "call.succeeded", "step.succeeded"],
         "run.succeeded",
     ]
 
