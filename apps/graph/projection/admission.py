@@ -4,7 +4,7 @@ from typing import TypedDict
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Exists, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.lookups import Exact, In
 
 from apps.connectors.kinds import SourceKind
@@ -55,7 +55,8 @@ def reader(projection: Projection) -> Actor:
 def masked_connectors(workspace_id: UUID) -> QuerySet[Connector]:
     """For anyone at all, since whoever it is may be among those who read Neo4j."""
     masking = Grant.objects.filter(workspace=workspace_id).exclude(sensitive_fields=[])
-    return Connector.objects.filter(pk__in=masking.values("connector"))
+    on_it = Q(connector=OuterRef("pk")) | Q(connector=None)  # a grant that names none masks on all
+    return Connector.objects.filter(Exists(masking.filter(on_it)), workspace=workspace_id)
 
 
 def sources(reader: Actor) -> QuerySet[Source]:

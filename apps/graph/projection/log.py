@@ -10,17 +10,23 @@ from apps.graph.projection import admission
 from apps.graph.projection.models import AdmittedSource, Projection
 from apps.graph.store import Change
 
-_LOG = "INSERT INTO graph_operation (projection_id, can_wait, assertion_id) SELECT %(workspace)s, %(can_wait)s, id"
-_LISTED = f"{_LOG} FROM unnest(%(ids)b::uuid[]) id"
+_INSERT = "INSERT INTO graph_operation (projection_id, can_wait, assertion_id)"
+_LOG = f"{_INSERT} SELECT %(workspace)s, %(can_wait)s, id"
+_LISTED = f"""
+    {_INSERT} SELECT %(workspace)s, %(can_wait)s AND erased_at IS NULL, id
+    FROM unnest(%(ids)b::uuid[]) id JOIN graph_assertion USING (id)
+"""  # noqa: S608
+# What is retired may still be in Neo4j, with its removal at the end of a backlog.
+_MAY_BE_THERE = "(retired_at IS NULL OR EXISTS (SELECT FROM graph_placement WHERE assertion_id = graph_assertion.id))"
 _OF_ENTITIES = f"""
     {_LOG} FROM graph_assertion
-    WHERE workspace_id = %(workspace)s AND retired_at IS NULL
+    WHERE workspace_id = %(workspace)s AND {_MAY_BE_THERE}
       AND (subject = ANY(%(ids)b::bigint[]) OR object = ANY(%(ids)b::bigint[]))
 """
 # By subject, so that the names of an entity that many sources give are gathered in few batches.
 _OF_SOURCES = f"""
     {_LOG} FROM graph_assertion
-    WHERE (source_id = ANY(%(ids)b) OR via_id = ANY(%(ids)b)) AND retired_at IS NULL ORDER BY subject
+    WHERE (source_id = ANY(%(ids)b) OR via_id = ANY(%(ids)b)) AND {_MAY_BE_THERE} ORDER BY subject
 """
 _DELETED = f"""
     {_LOG} FROM (SELECT assertion_id AS id FROM graph_placement WHERE projection_id = %(workspace)s) placed

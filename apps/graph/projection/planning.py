@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.core.actor import Actor
-from apps.graph import vocabulary
+from apps.graph import joining, vocabulary
 from apps.graph.models import Assertion, Correction, Entity
 from apps.graph.models.assertion import SERVED
 from apps.graph.projection import admission, log
@@ -130,17 +130,7 @@ class _Corrected:
         ends = {end for merge in merges for end in (merge.entity, merge.into)} - self.hidden
         named = Placement.objects.filter(projection=projection, is_naming=True, subject__in=ends)
         existing = set(named.values_list("subject", flat=True).distinct())
-        into: dict[int, int] = {}
-
-        def shown_as(number: int) -> int:
-            while number in into:
-                number = into[number]
-            return number
-
-        for merge in merges:
-            if {merge.entity, merge.into} <= existing and shown_as(merge.entity) != shown_as(merge.into):
-                into[shown_as(merge.entity)] = shown_as(merge.into)
-        return {number: shown_as(number) for number in into}
+        return joining.survivors([(merge.entity, merge.into) for merge in merges], existing)
 
 
 def _served(reader: Actor, ids: list[UUID], admitted: set[UUID]) -> list[Row]:

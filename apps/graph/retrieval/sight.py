@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from apps.graph import vocabulary
+from apps.graph import joining, vocabulary
 from apps.graph.retrieval.atlas import Atlas, Index, Numbers, Rows, among, short_ids
 
 
@@ -100,15 +100,5 @@ class Sight:
     def _joined(self) -> tuple[Numbers, Numbers]:
         """The entities that are merged away, in order, and what each is shown as."""
         known = self.existing({number for merge in self.merges for number in merge})
-        parents: dict[int, int] = {}
-
-        def root(number: int) -> int:
-            while number in parents:
-                number = parents[number]
-            return number
-
-        for entity, into in self.merges:
-            if entity in known and into in known and root(entity) != root(into):
-                parents[root(entity)] = root(into)
-        absorbed = sorted(parents)
-        return np.array(absorbed, np.int64), np.array([root(number) for number in absorbed], np.int64)
+        shown_as = joining.survivors(self.merges, known)
+        return np.array([*shown_as], np.int64), np.array([*shown_as.values()], np.int64)

@@ -107,8 +107,9 @@ def quarantine(company):
     company.call("steward", "source_quarantine", source_id=source_id, reason="Wrong").raise_for_status()
 
 
-def mask(company):
-    company.apply(grants=[{"name": "mask", "to": "user:intern", "connector": "docs", "sensitive_fields": ["email"]}])
+def mask(**terms):
+    grant = {"name": "mask", "to": "user:intern", "sensitive_fields": ["email"], **terms}
+    return lambda company: company.apply(grants=[grant])
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,8 @@ def mask(company):
         pytest.param(source(inherits_readers=False), id="no readers"),
         pytest.param(rule(inherits_readers=False, readers=["group:finance"]), id="narrow readers"),
         pytest.param(connector(enabled=False), id="connector off"),
-        pytest.param(mask, id="masked for someone"),
+        pytest.param(mask(connector="docs"), id="masked for someone"),
+        pytest.param(mask(), id="masked for someone on every connector"),
         pytest.param(rule(citation_policy="do_not_cite"), id="not to be cited"),
         pytest.param(rule(strict_freshness=True, freshness_sla="1s"), id="stale"),
     ],

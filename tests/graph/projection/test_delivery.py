@@ -11,6 +11,7 @@ from apps.core.errors import Conflict
 from apps.core.models import Workspace
 from apps.graph import store
 from apps.graph.claims import Claim, Thing
+from apps.graph.models import Assertion
 from apps.graph.projection import admission, applying, planning
 from apps.graph.projection.models import AdmittedSource, Operation, Placement, Projection
 from apps.sources.models import Source
@@ -102,11 +103,25 @@ def test_an_operation_that_commits_after_a_later_one_is_applied(acme, neo4j):
     assert neo4j.catch_up().names() == ["Slow"]
 
 
-def test_what_has_become_too_sensitive_goes_ahead_of_a_backlog(acme, neo4j, monkeypatch):
+def restrict(company):
+    company.all(Source).filter(external_id="Ada").update(sensitivity=Sensitivity.RESTRICTED)
+
+
+def reword_and_restrict(company):
+    store.record(company.workspace.pk, "test", {publish(company, "Ada", "Reworded"): []})
+    restrict(company)
+
+
+def erase(company):
+    store.erase(company.workspace.pk, Assertion.objects.filter(source__external_id="Ada"))
+
+
+@pytest.mark.parametrize("close", [restrict, reword_and_restrict, erase, lambda company: remove(company, "Ada")])
+def test_what_has_become_too_sensitive_goes_ahead_of_a_backlog(acme, neo4j, monkeypatch, close):
     name(acme, "Ada")
     neo4j.catch_up()
     name(acme, "Bo", "Cy")
-    acme.all(Source).filter(external_id="Ada").update(sensitivity=Sensitivity.RESTRICTED)
+    close(acme)
     monkeypatch.setattr(planning, "OPERATIONS_AT_A_TIME", 2)
     monkeypatch.setattr(applying, "TURN_SECONDS", 0)
     applying.take_turns()
