@@ -14,8 +14,8 @@ def borrows_rights(actor: Actor, workflow: Workflow, definition: Definition) -> 
     rights = changes.rights_of(actor)
     if rights.is_operator:
         return None
-    triggers = Trigger.objects.filter(workflow__in=[workflow, *publishing.around(workflow)]).select_related("run_as")
-    for trigger in triggers:
+    triggers = Trigger.objects.filter(workflow__in=[workflow.pk, *publishing.around(workflow).values()])
+    for trigger in triggers.select_related("run_as"):
         if not trigger.may_be_changed_by(rights) or _would_widen(rights, trigger):
             return "A trigger runs it with someone else's rights."
     return None

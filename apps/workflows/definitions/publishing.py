@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import F, Max, Q
 from django.utils import timezone
 
 from apps.core import jsontext, sql
@@ -166,20 +167,22 @@ def record(actor: Actor, workflow: Workflow, verb: str, version: WorkflowVersion
     Entry(actor, f"workflow.{verb}", told, workflow.pk).record()
 
 
-def around(workflow: Workflow) -> list[Workflow]:
-    """The workflows whose current versions run this one, at any depth."""
-    published = Workflow.objects.filter(workspace=workflow.workspace_id).defer("draft")
-    nested_in = {
-        outer: {
-            node.workflow for node in WorkflowVersion.parsed(outer.current_id).nodes if isinstance(node, SubWorkflow)
-        }
-        for outer in published.filter(current__definition__contains='"sub_workflow"')
-        if outer.current_id
-    }
-    found = [workflow]
-    for inner in found:
-        found += [outer for outer, names in nested_in.items() if inner.name in names and outer not in found]
-    return found[1:]
+def around(workflow: Workflow) -> dict[UUID, UUID]:
+    """The versions that run this one at any depth, with their workflows.
+
+    Pending ones count too, or what they run could be swapped while their second person reads them.
+    """
+    live = Q(workflow__current=F("pk")) | Q(status=Status.PENDING)
+    nesting = WorkflowVersion.objects.filter(live, workspace=workflow.workspace_id, definition__contains="sub_workflow")
+    outers = list(nesting.values_list("pk", "workflow", "workflow__name"))
+    names, found = [workflow.name], {}
+    for inner in names:
+        for pk, workflow_id, name in outers:
+            nodes = WorkflowVersion.parsed(pk).nodes
+            if pk not in found and any(isinstance(node, SubWorkflow) and node.workflow == inner for node in nodes):
+                found[pk] = workflow_id
+                names.append(name)
+    return found
 
 
 def _lock(actor: Actor, name: str) -> Workflow | None:
@@ -216,7 +219,7 @@ def _risk(actor: Actor, workflow: Workflow, definition: Definition) -> str | Non
         return "It is high-risk."
     if workflow.current_id and WorkflowVersion.parsed(workflow.current_id).risk == "high":
         return "It replaces a high-risk version."
-    if any(outer.current_id and WorkflowVersion.parsed(outer.current_id).risk == "high" for outer in around(workflow)):
+    if any(WorkflowVersion.parsed(outer).risk == "high" for outer in around(workflow)):
         return "It runs within a high-risk workflow."
     return None
 

@@ -92,9 +92,10 @@ def test_what_runs_within_a_high_risk_workflow_needs_a_second_person_too(acme):
     publish(acme, "steward", saying("one"))
     publish(acme, "steward", {"name": "middle", "steps": [{"workflow": "say"}]})
     publish(acme, "steward", {"name": "outer", "risk": "high", "steps": [{"workflow": "middle"}]})
+    assert publish(acme, "steward", saying("swapped during the review")).json()["status"] == "pending"
     decide(acme, "admin", 1, name="outer").raise_for_status()
     assert publish(acme, "steward", saying("two")).json()["status"] == "pending"
-    assert decide(acme, "steward", 2, "withdraw").json()["status"] == "withdrawn"
+    assert decide(acme, "steward", 3, "withdraw").json()["status"] == "withdrawn"
 
 
 def test_an_agents_version_is_held_and_is_then_its_persons(acme):

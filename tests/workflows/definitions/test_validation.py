@@ -51,6 +51,7 @@ def value(expression):
 
 
 FAULTS = [
+    ("pay", {"tool": "workflow_start", "args": {"workflow": "any"}}, "node pay, tool: To run another workflow, use"),
     ("rest", {"id": "pay"}, "node pay, id: 2 nodes have this id"),
     ("start", {"type": "wait", "for": 1}, "nodes: A run needs somewhere to begin"),
     ("rest", {"type": "trigger", "for": None}, "node rest, type: A workflow has one trigger"),
