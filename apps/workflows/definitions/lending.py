@@ -16,7 +16,7 @@ def borrows_rights(actor: Actor, workflow: Workflow, definition: Definition) -> 
         return None
     triggers = Trigger.objects.filter(workflow__in=[workflow.pk, *publishing.around(workflow).values()])
     for trigger in triggers.select_related("run_as"):
-        if not trigger.may_be_changed_by(rights) or _would_widen(rights, trigger):
+        if not trigger.may_be_directed_by(rights) or _would_widen(rights, trigger):
             return "A trigger runs it with someone else's rights."
     return None
 

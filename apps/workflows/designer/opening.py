@@ -1,4 +1,4 @@
-"""How the workflows' pages find their record, and tell of a refusal."""
+"""How the workflows' pages find their record, switch it, and tell of a refusal."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,11 +7,12 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
 
 from apps.core.actor import Actor
 from apps.core.errors import CortexError
+from apps.ledger import changes
 from apps.web import members
 from apps.workflows.definitions import publishing
 from apps.workflows.models import Workflow
@@ -33,6 +34,14 @@ def based_on(request: HttpRequest) -> int:
     """The workflow's `version` when the form was drawn. Without it, none that a workflow can have."""
     given = request.POST.get("based_on", "")
     return int(given) if given.isdecimal() and len(given) < 10 else 0
+
+
+def switch(request: HttpRequest, actor: Actor, record: Any) -> HttpResponse:
+    record.enabled = request.POST.get("to") == "on"
+    with telling_refusals(request):
+        changes.save(actor, record)
+        messages.success(request, f"{record} is switched {'on' if record.enabled else 'off'}.")
+    return redirect(record)
 
 
 @contextmanager

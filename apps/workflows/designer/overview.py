@@ -3,14 +3,11 @@
 import json
 from uuid import UUID
 
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.core import handwritten
-from apps.ledger import changes
 from apps.web.pages import page
 from apps.workflows.definitions import publishing, success
 from apps.workflows.designer import opening, results, wording
@@ -54,12 +51,7 @@ def overview(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 @require_POST
 def switch(request: HttpRequest, pk: UUID) -> HttpResponse:
-    actor, workflow = opening.to_edit(request, pk)
-    workflow.enabled = request.POST.get("to") == "on"
-    with opening.telling_refusals(request):
-        changes.save(actor, workflow)
-        messages.success(request, f"{workflow} is switched {'on' if workflow.enabled else 'off'}.")
-    return redirect(workflow)
+    return opening.switch(request, *opening.to_edit(request, pk))
 
 
 @require_safe

@@ -10,6 +10,7 @@ from apps.core import jsontext
 from apps.core.actor import Actor
 from apps.core.errors import CortexError
 from apps.identity.models import Principal
+from apps.ledger import changes
 from apps.web import navigation
 from apps.web.members import actor_of
 from apps.web.model_admin import RecordAdmin, status_column
@@ -70,7 +71,10 @@ class TriggerAdmin(RecordAdmin):
         return {"run_as": actor_of(request).principal.id, **super().get_changeform_initial_data(request)}
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_change_permission(request, obj) and (obj is None or obj.may_be_changed_by(actor_of(request)))
+        return super().has_change_permission(request) and (obj is None or obj.may_be_directed_by(actor_of(request)))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request) and (obj is None or obj.may_be_changed_by(actor_of(request)))
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "inputs":
@@ -85,9 +89,15 @@ class TriggerAdmin(RecordAdmin):
         return showing.of_trigger(actor, Trigger.objects.select_related("secret", "connector").get(pk=row.pk))
 
     def buttons(self, actor: Actor, row: Any) -> dict[str, str]:
-        may_retry = row.type == Trigger.Type.SOURCE and row.may_be_changed_by(actor)
+        may_retry = row.type == Trigger.Type.SOURCE and row.may_be_directed_by(actor)
         has_failed = may_retry and row.firings.filter(status=Firing.Status.FAILED).exists()
-        return {"retry": "Try the failures again"} if has_failed else {}
+        retry = {"retry": "Try the failures again"} if has_failed else {}
+        return retry | ({"switch_off": "Switch off"} if row.enabled and row.may_be_changed_by(actor) else {})
+
+    def do_switch_off(self, request: HttpRequest, actor: Actor, row: Trigger) -> None:
+        row.enabled = False
+        changes.save(actor, row)
+        messages.success(request, f"{row} is switched off.")
 
     def do_retry(self, request: HttpRequest, actor: Actor, row: Trigger) -> None:
         messages.success(request, f"Queued again: {source_changes.retry_failed(actor, row):,}.")

@@ -45,7 +45,7 @@ def guard_signing_key(actor: Actor, change: changes.Change) -> Iterator[None]:
     """Whoever sets a webhook's key can start its runs."""
     triggers = Trigger.objects.filter(secret=change.record.pk) if isinstance(change.after, Secret) else ()
     for trigger in triggers:
-        if not trigger.may_be_changed_by(actor):
+        if not trigger.may_be_directed_by(actor):
             raise Denied(f"Its trigger runs as {trigger.run_as}, so the operator sets it, with `cortex secret set`.")
     yield
 

@@ -161,12 +161,24 @@ class Trigger(NamedRecord):
         return key if len(key) >= SHORTEST_KEY else None
 
     def may_be_changed_by(self, actor: Actor) -> bool:
+        """An admin may switch off or delete even one that they may not direct, since that borrows nothing."""
+        return actor.has_role({Role.ADMIN}) or self.may_be_directed_by(actor)
+
+    def may_be_switched_by(self, actor: Actor) -> bool:
+        return self.may_be_changed_by(actor) if self.enabled else self.may_be_directed_by(actor)
+
+    def may_be_directed_by(self, actor: Actor) -> bool:
+        """Whether the actor may use the rights that it runs with."""
         if actor.is_operator or self.run_as_id == actor.principal.id:
             return True
         return self.run_as.kind == Principal.Kind.SERVICE and actor.has_role({Role.ADMIN})
 
     def prepare(self, actor: Actor, before: Self | None) -> None:
-        if not self.may_be_changed_by(actor):
+        if before and not before.may_be_directed_by(actor):
+            if self.enabled or self._directions() != before._directions():
+                raise Denied(f"It runs as {before.run_as}, so you may only switch it off or delete it.")
+            return
+        if not self.may_be_directed_by(actor):
             raise Denied(f"It cannot run as {self.run_as}. {WHO_MAY_NAME}")
         if self.run_as.kind == Principal.Kind.AGENT:
             raise ValidationError({"run_as": "Name a person or a service account, not an agent."})
@@ -197,6 +209,10 @@ class Trigger(NamedRecord):
             person = Principal.objects.get(pk=actor.principal.id)
             gained = reach.gains(reach.of(person, self), reach.of(self.run_as, self))
             yield from (f"{gain}, in runs of {self.workflow} as {self.run_as}" for gain in gained)
+
+    def _directions(self) -> list[Any]:
+        settings = (field for field in self._meta.concrete_fields if field.editable and field.name != "enabled")
+        return [getattr(self, field.attname) for field in settings]
 
     def _refuse_settings_of_other_types(self) -> None:
         own, blank = self.SETTINGS[self.Type(self.type)], Trigger()

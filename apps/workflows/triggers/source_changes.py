@@ -41,7 +41,7 @@ def follow_staleness(connector_id: UUID, source_ids: Collection[UUID]) -> None:
 @transaction.atomic
 def retry_failed(actor: Actor, trigger: Trigger) -> int:
     """Only of sources: a schedule comes round again, and a webhook's sender can send again."""
-    if actor.is_agent or Capability.ADMIN not in actor.scopes or not trigger.may_be_changed_by(actor):
+    if actor.is_agent or Capability.ADMIN not in actor.scopes or not trigger.may_be_directed_by(actor):
         raise Denied("Only someone who may change the trigger may try its failures again.")
     failed = trigger.firings.filter(status=Status.FAILED, source_id__isnull=False)
     if count := failed.update(status=Status.WAITING, reason="", admitted_at=None, due_at=timezone.now()):

@@ -28,13 +28,36 @@ def test_nobody_borrows_power_through_a_trigger(acme, add_trigger):
 
     assert code(edit("admin", "analyst-analyst", inputs={"a": 1})) == "denied"
     assert code(edit("admin", "analyst-analyst", run_as="admin")) == "denied"
-    assert code(edit("admin", "analyst-analyst", "DELETE")) == "denied"
+    assert code(edit("steward", "analyst-analyst", "DELETE")) == "denied"
     assert code(edit("admin", "admin-bot", run_as="lead")) == "denied"
     assert code(edit("steward", "admin-bot", cron="* * * * *")) == "denied"
     assert code(edit("intern", "analyst-analyst", enabled=False)) == "not_found"
     assert len(edit("analyst", "analyst-analyst", cron="@daily").json()["next_times"]) == 3
     assert [one["name"] for one in acme.listed("analyst", "triggers")] == ["analyst-analyst"]
     assert add_trigger(run_as="lead", **NIGHTLY).run_as.name == "lead"
+
+
+def test_an_admin_stops_anyones_trigger_and_only_its_person_starts_it_again(acme, add_trigger):
+    trigger = add_trigger(**NIGHTLY)
+    resource, settings = f"triggers/{trigger.pk}/", f"/admin/workflows/trigger/{trigger.pk}"
+
+    def is_on_after(who, to):
+        acme.browser(who).post(f"/triggers/{trigger.pk}/switch/", {"to": to})
+        trigger.refresh_from_db()
+        assert trigger.enabled == bool(trigger.next_at)
+        return trigger.enabled
+
+    assert code(acme.rest("admin", "PATCH", resource, {"enabled": False, "inputs": {"a": 1}})) == "denied"
+    assert acme.rest("admin", "PATCH", resource, {"enabled": False}).json()["next_times"] == []
+    assert [is_on_after(who, "on") for who in ("admin", "analyst")] == [False, True]
+    assert [is_on_after(who, "off") for who in ("steward", "admin")] == [True, False]
+    assert ["Switch on" in acme.browser(who).get(f"/{resource}").text for who in ("admin", "analyst")] == [False, True]
+
+    assert is_on_after("analyst", "on")
+    assert "do/switch_off/" in acme.browser("admin").get(f"{settings}/change/").text
+    acme.browser("admin").post(f"{settings}/do/switch_off/", {"_seen": f"{acme.workspace.pk}:{trigger.version}"})
+    assert not acme.get(Trigger).enabled
+    assert acme.rest("admin", "DELETE", resource).status_code == 204
 
 
 def test_an_admin_directs_a_service_account_that_reaches_further_only_with_another_admins_approval(acme, flow):
