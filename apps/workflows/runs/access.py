@@ -17,6 +17,7 @@ from apps.core.registry import BUILTINS
 from apps.gate.errands import ErrandTool
 from apps.ledger.redaction import Mask
 from apps.workflows.models import Run, Step
+from apps.workflows.triggers.models import Trigger
 
 NOT_INVOLVED = "What it carried is withheld. It is for its starter, the workflow's owner, stewards and auditors."
 UNREADABLE = "What it carried is withheld, because it drew on something that you may not read now."
@@ -130,11 +131,14 @@ def may_cancel(actor: Actor, run: Run) -> bool:
 
 
 def may_retry(actor: Actor, run: Run) -> bool:
-    """A retry uses the starter's rights. Others may only repeat what a trigger began, if its writes wait anyway."""
+    """A retry uses the starter's rights. Others have those only while a trigger lends them, and writes wait."""
     if actor.envelope:
         return False
-    by_trigger = run.cause_id is not None and run.mode != RunMode.EXECUTE
-    return Involved.of(run).started_by(actor) or (by_trigger and not actor.is_agent and _looks_after(actor, run))
+    if Involved.of(run).started_by(actor):
+        return True
+    if actor.is_agent or run.mode == RunMode.EXECUTE or not (run.cause_id and _looks_after(actor, run)):
+        return False
+    return Trigger.objects.filter(pk=run.cause_id, run_as=run.principal_id, enabled=True).exists()
 
 
 def _looks_after(actor: Actor, run: Run) -> bool:

@@ -125,5 +125,7 @@ def run_retry(actor: Actor, arguments: RunRequest) -> Steered:
     outermost = Run.objects.select_related("workflow").get(pk=run.root_id) if run.root_id else run
     if not access.may_retry(actor, outermost):
         raise Denied("A retry uses the rights of the run's starter, so it is not yours to make. Start a new run.")
+    if not outermost.workflow.enabled:
+        raise Denied(f"The workflow {outermost.workflow} is switched off.")
     steering.retry(actor, outermost.pk)
     return Steered(run_id=outermost.pk, status=Run.Status.RUNNING)

@@ -9,6 +9,7 @@ from apps.core import concerns
 from apps.identity.models import Principal
 from apps.workflows.engine import starting
 from apps.workflows.models import Run, Workflow
+from apps.workflows.triggers.models import Trigger
 from tests.support import workflows as flows
 from tests.support.company import code
 from tests.support.upstream import HangUp
@@ -124,16 +125,23 @@ def test_a_retry_is_the_starters_and_goes_through_the_outermost_run(shop, upstre
     assert code(steer(shop, "analyst", "retry", run)) == "conflict"
 
 
-def test_staff_retry_what_a_trigger_began_unless_it_writes_unattended(acme):
+def test_staff_retry_only_what_a_trigger_still_lends_its_rights_to(acme):
+    def fail(cause, mode):
+        return flows.drive(Run.objects.get(pk=starting.through_gate(acme.actor("bot"), cause, "flow", {}, mode)))
+
     flows.install(acme, line(add("sum", "no number")), unattended=True)
-    cause = starting.Cause("schedule", uuid.uuid4())
-    gated, unattended = (
-        flows.drive(Run.objects.get(pk=starting.through_gate(acme.actor("bot"), cause, "flow", {}, mode)))
-        for mode in ("approval_gated", "execute")
-    )
+    hook = {"name": "hook", "type": "webhook", "workflow": "flow", "run_as": "bot", "secret": "key"}
+    acme.apply(triggers=[hook])
+    cause = starting.Cause("webhook", acme.get(Trigger).pk)
+    gated = fail(cause, "approval_gated")
     assert steer(acme, "steward", "retry", gated).status_code == 200
-    assert code(steer(acme, "steward", "retry", unattended)) == "denied"
-    flows.drive()
+    assert code(steer(acme, "steward", "retry", fail(cause, "execute"))) == "denied"
+    assert code(steer(acme, "steward", "retry", fail(starting.Cause("test", uuid.uuid4()), "dry_run"))) == "denied"
+    for change in ({"enabled": False}, {"enabled": True, "run_as": "analyst"}):
+        acme.apply(triggers=[hook | change])
+        assert code(steer(acme, "steward", "retry", gated)) == "denied"
+    acme.apply(workflows=[{"name": "flow", "enabled": False}])
+    assert "switched off" in steer(acme, "bot", "retry", gated).json()["detail"]
 
 
 def test_an_overdue_run_is_a_concern(acme):
