@@ -30,7 +30,7 @@ PHRASES |= {
 }
 
 actors.envelope_finders.append(envelopes.find)
-run_followers.append(steering.follow_call)
+run_followers.extend([steering.follow_call, provenance.erase_once_settled])
 reliance.register(provenance.IMPACT)
 lineage.REPORTERS.append(provenance.LINEAGE)
 retention.on_purged.append(provenance.erase_derived)

@@ -8,6 +8,8 @@ from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.core.actor import Actor
+from apps.gate import of_runs
+from apps.gate.models import Call
 from apps.ledger.models import Event
 from apps.ledger.recording import Entry
 from apps.sources import lineage
@@ -72,12 +74,19 @@ def erase_derived(workspace_id: UUID, version_ids: Collection[UUID]) -> None:
         Run.objects.filter(pk=pk).update(problem=ERASED | {"code": problem["code"]})
     given = runs.filter(given_versions__overlap=list(version_ids))
     given.update(inputs={}, trigger={})
-    reading = _citing(version_ids).filter(run=OuterRef("run")).values("run").annotate(began=Min("started_at"))
-    later = Q(run__in=given) | Q(finished_at=None) | Q(finished_at__gte=Subquery(reading.values("began")))
+    reading = _citing(version_ids).filter(run=OuterRef("run_id")).values("run").annotate(began=Min("started_at"))
+    later = Q(run_id__in=given) | Q(finished_at=None) | Q(finished_at__gte=Subquery(reading.values("began")))
     Step.objects.filter(later, run__in=runs).update(arguments=None, output=None, problem=None)
+    of_runs.erase(Call.objects.filter(later, run_id__in=runs))
     ProposedAction.objects.filter(run__in=runs).update(arguments={})
     for pk in found:
         Entry(Actor.system(workspace_id), "run.erased", run_id=pk).record()
+
+
+def erase_once_settled(call: Call) -> None:
+    """For a call that was under way or in doubt when its run was erased."""
+    if call.status not in of_runs.UNSETTLED and Run.objects.filter(pk=call.run_id, erased_at__isnull=False).exists():
+        of_runs.erase(Call.objects.filter(pk=call.pk))
 
 
 def _fail_open(runs: QuerySet[Run]) -> None:

@@ -4,7 +4,9 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from apps.approvals.models import Approval
 from apps.core.errors import Conflict
+from apps.gate.models import Call
 from apps.ledger import sealing
 from apps.queries import results
 from apps.queries.models import QueryRun
@@ -13,7 +15,7 @@ from apps.sources.models import Source, SourceVersion
 from apps.workflows.engine import steering
 from apps.workflows.models import ProposedAction, Run, Step
 from tests.support.modelled import Modelled, edited
-from tests.support.workflows import add, drive, finish, install, line, output, path, pending, refund, tool
+from tests.support.workflows import add, decide, drive, finish, install, line, output, path, pending, refund, tool
 
 TEXT = "{{ steps.find.hits[0].text }}"
 FIND = tool("find", "search", {"query": "leave"})
@@ -29,7 +31,15 @@ def held_text(company):
     runs = company.all(Run)
     steps = Step.objects.filter(run__in=runs).values_list("arguments", "output", "problem")
     proposed = ProposedAction.objects.filter(run__in=runs).values_list("arguments")
-    return str([*runs.values_list("inputs", "outputs", "problem"), *steps, *proposed])
+    calls = company.all(Call).values_list("arguments", "result", "problem")
+    requests = company.all(Approval).values_list("arguments", "summary", "context")
+    return str([*runs.values_list("inputs", "outputs", "problem"), *steps, *proposed, *calls, *requests])
+
+
+def purge(company):
+    company.all(Source).update(retention=timedelta(days=1))
+    company.all(SourceVersion).update(valid_until=timezone.now() - timedelta(days=2))
+    retention.purge()
 
 
 def test_a_run_is_in_the_impact_lineage_and_prov_of_what_it_read(shop, leave):
@@ -61,9 +71,7 @@ def test_erasing_a_version_clears_what_runs_drew_from_it_and_fails_the_open_ones
     assert "twenty" in str(ended.outputs)
     assert len(pending(waiting)) == 1
 
-    shop.all(Source).update(retention=timedelta(days=1))
-    shop.all(SourceVersion).update(valid_until=timezone.now() - timedelta(days=2))
-    retention.purge()
+    purge(shop)
 
     assert "twenty" not in held_text(shop)
     assert (drive(ended).status, ended.steps.get(key="sum").output) == ("succeeded", {"value": 42})
@@ -72,6 +80,28 @@ def test_erasing_a_version_clears_what_runs_drew_from_it_and_fails_the_open_ones
     assert drive(unrelated).outputs == {"kept": "Unrelated."}
     with pytest.raises(Conflict, match="erased"), transaction.atomic():
         steering.retry(shop.operator, waiting.pk)
+    page = shop.browser("analyst").get(waiting.get_absolute_url()).text
+    assert ('id="erased"' in page, 'id="retry"' in page) == (True, False)
+    assert shop.call("analyst", "run_get", run_id=str(ended.pk)).json()["erased_at"]
+
+
+def test_erasing_clears_later_calls_and_their_requests_and_one_in_doubt_once_it_is_settled(shop, leave):
+    ask = {"id": "ask", "type": "approval", "message": TEXT, "values": {"text": TEXT}}
+    install(shop, line(refund("before", "A-0"), FIND, ask, refund(order=TEXT), refund("lost", TEXT)))
+    run = finish(shop)
+    for _ in range(4):
+        decide(shop, run)
+    lost = shop.get(Call, step="lost@1")
+    shop.all(Call).filter(pk=lost.pk).update(status=Call.Status.OUTCOME_UNKNOWN)
+
+    purge(shop)
+
+    assert "twenty" in shop.get(Call, pk=lost.pk).arguments["order"]
+    shop.call("lead", "call_resolve", call_id=str(lost.pk), took_effect=True, comment="Seen.").raise_for_status()
+    assert "twenty" not in held_text(shop)
+    assert shop.get(Call, step="before@1").arguments == {"order": "A-0"}
+    for request in shop.all(Approval).exclude(call__step="before@1"):
+        assert "has been erased" in shop.browser("lead").get(request.get_absolute_url()).text
 
 
 def test_a_querys_rows_leave_its_run_at_the_end_of_their_retention(acme):

@@ -31,7 +31,7 @@ class WorkflowRunSerializer(ScopedSerializer):
         fields = [
             *["id", "workflow", "version", "status", "waiting_for", "mode", "cause", "cause_id", "principal"],
             *["acted_for", "via", "parent_id", "trace_id", "inputs", "outputs", "error", "withheld"],
-            *["created_at", "finished_at"],
+            *["created_at", "finished_at", "erased_at"],
         ]
 
     def get_withheld(self, run: Run) -> str | None:

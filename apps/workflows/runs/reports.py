@@ -32,6 +32,7 @@ _RUN = """
         'parent_id', run.parent_id, 'status', run.status, 'waiting_for', run.waiting_for,
         'trace_id', split_part(run.traceparent, '-', 2), 'created_at', run.created_at, 'finished_at', run.finished_at,
         'inputs', run.inputs, 'trigger', run.trigger, 'outputs', run.outputs, 'error', run.problem,
+        'erased_at', run.erased_at,
         'steps', ARRAY(
             SELECT step FROM (
                 SELECT key, node, type, status, reason, next, attempt, tool, child_id, started_at, finished_at,
@@ -88,6 +89,7 @@ class Report(Output):
     trace_id: str
     created_at: datetime
     finished_at: datetime | None
+    erased_at: datetime | None = Field(description="When what it had drawn from an erased version was cleared.")
     withheld: str | None = Field(description="If what the run carried is left out: why.")
     inputs: Any
     trigger: Any

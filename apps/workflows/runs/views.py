@@ -70,6 +70,7 @@ def detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     events = Paginator(listing.events_of(actor, run), MOST_LISTED)
     shown_events = events.get_page(request.GET.get("events"))
     outermost = Run.objects.select_related("workflow").get(pk=run.root_id) if run.root_id else run
+    can_go_on = run.status == outermost.status == Run.Status.FAILED and not (run.erased_at or outermost.erased_at)
     return page(
         request,
         "runs/run.html",
@@ -82,7 +83,7 @@ def detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         events=shown_events,
         stories=stories.tell(actor, list(shown_events), in_outline=True),
         may_cancel=report.status in Run.OPEN and access.may_cancel(actor, run),
-        may_retry=run.status == outermost.status == Run.Status.FAILED and access.may_retry(actor, outermost),
+        may_retry=can_go_on and access.may_retry(actor, outermost),
         is_live=report.status in (*Run.OPEN, Run.Status.FAILED) or _has_call_under_way(report),
         **_approvals(actor, report),
         **_relatives(actor, run, report),
