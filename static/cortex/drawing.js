@@ -1,6 +1,7 @@
 // A drawing that is larger than its box opens on the selected or first changed node, and keeps its place when redrawn.
 (() => {
   const places = new Map();
+  const shown = new Map();
 
   document.addEventListener("scroll", ({ target }) => {
     if (target.matches?.(".cx-drawing")) places.set(target.id, [target.scrollLeft, target.scrollTop]);
@@ -12,7 +13,8 @@
       const place = places.get(drawing.id);
       if (place) drawing.scrollTo(...place);
       const box = drawing.querySelector(".cx-selected, .cx-compared .cx-noted") ?? (place ? null : drawing.querySelector(".cx-box"));
-      if (!box) continue;
+      if (!box || (place && shown.get(drawing.id) === box.dataset.node)) continue;
+      shown.set(drawing.id, box.dataset.node);
       const [inner, outer] = [box, drawing].map((element) => element.getBoundingClientRect());
       const shift = (start, end) =>
         inner[start] < outer[start] || inner[end] > outer[end] ? (inner[start] + inner[end] - outer[start] - outer[end]) / 2 : 0;

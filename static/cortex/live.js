@@ -10,15 +10,6 @@ document.addEventListener("htmx:beforeSwap", (event) => {
   }
 });
 
-// A drawing that is replaced stays scrolled as it was.
-let scrolled = [];
-document.addEventListener("htmx:beforeSwap", () => {
-  scrolled = [...document.querySelectorAll("[data-keep-scroll] [id][role=group]")].map((box) => [box.id, box.scrollLeft, box.scrollTop]);
-});
-document.addEventListener("htmx:afterSwap", () => {
-  for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
-});
-
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, (event) => {
     const { requestConfig, xhr, elt } = event.detail;
