@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from uuid import UUID
 
 from apps.core.actor import Sensitivity
@@ -103,14 +103,25 @@ class Claim:
         if not evidence:
             return "The evidence is not in the source."
         said = [[value for _, value in thing.namings] for thing in self.things]
-        said += [[self.object]] if isinstance(self.object, str) and is_text(self.object) else []
+        said += [[self.object]] if isinstance(self.object, str) and _is_text(self.object) else []
         if not any(vocabulary.fold(value) in evidence for values in said for value in values):
             return "The evidence names neither the subject nor the object."
-        whole = vocabulary.fold(text)
-        absent = next((value for values in said for value in values if vocabulary.fold(value) not in whole), None)
+        absent = next(
+            (value for values in said for value in values if vocabulary.fold(value) not in _folded(text)), None
+        )
         return absent and f"The source does not contain “{absent}”."
 
 
-def is_text(value: str) -> bool:
+def lacks(text: str, value: str) -> bool:
+    return _is_text(value) and vocabulary.fold(value) not in _folded(text)
+
+
+@lru_cache(maxsize=1)
+def _folded(text: str) -> str:
+    """A text's claims are checked one after another."""
+    return vocabulary.fold(text)
+
+
+def _is_text(value: str) -> bool:
     """A source may spell a date in any way."""
     return bool(value) and not _DAY.fullmatch(value)

@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 
 from apps.core.text import storable
 from apps.graph import vocabulary
-from apps.graph.claims import PROPOSED, Claim, Thing, is_text
+from apps.graph.claims import PROPOSED, Claim, Thing, lacks
 from apps.graph.models import Method, Status
 from apps.sources.models import SourceVersion
 
@@ -123,14 +123,10 @@ def moved(group: list[Draft], old_text: str, version: SourceVersion) -> list[Dra
     """Onto a new version. None of them, unless that still has their evidence and all their names and values."""
     evidence = old_text[group[0].start : group[0].end]
     start = version.text.find(evidence) if evidence else -1
-    if start < 0 or any(_is_lost(draft.value, evidence, version.text) for draft in group):
+    if start < 0 or any(lacks(version.text, draft.value) for draft in group):
         return []
     end = start + len(evidence)
     return [one._replace(version_id=version.pk, observed_at=version.observed_at, start=start, end=end) for one in group]
-
-
-def _is_lost(value: str, evidence: str, text: str) -> bool:
-    return is_text(value) and not any(vocabulary.fold(value) in vocabulary.fold(part) for part in (evidence, text))
 
 
 def _by_wording(drafts: list[Draft]) -> dict[Hashable, list[Draft]]:

@@ -19,7 +19,7 @@ def of(version: SourceVersion) -> Iterator[tuple[int, str]]:
     """Each with its offset. A page or heading starts a new one, so an edit moves no passage of another section."""
     text, begins = version.text, 0
     for start, label in version.places:
-        if label == properties.PLACE and start == version.places[-1][0]:
+        if label in properties.PLACES and start == version.places[-1][0]:
             text = text[:start]
             break
         if start - begins >= SHORTEST:

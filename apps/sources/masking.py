@@ -5,8 +5,11 @@ from functools import lru_cache
 from uuid import UUID
 
 from apps.core.actor import Actor
-from apps.ledger.redaction import Mask
+from apps.ledger.redaction import MASK, Mask
 from apps.sources.models import SourceVersion
+
+ABOVE_LINKS = "Links in this file:\n"
+"""Heads the list that follows a text. A link may have stood in a masked field, so no reader with one has the list."""
 
 field_finders: list[Callable[[Actor, UUID], frozenset[str]]] = []
 """Each names the fields that are masked for an actor on a connector."""
@@ -24,6 +27,9 @@ def hide(fields: frozenset[str], text: str) -> str:
     if not fields:
         return text
     mask = Mask(fields)
+    body, heading, links = text.rpartition(f"\n\n{ABOVE_LINKS}")
+    if heading and "\n\n" not in links:
+        return mask.echoes(mask.fields(body)) + heading + MASK
     return mask.echoes(mask.fields(text))
 
 

@@ -90,6 +90,16 @@ def test_undoing_a_split_does_not_declassify(acme):
     assert "sensitiv" in acme.call("steward", "graph_undo", correction_id=made["correction_id"]).json()["detail"]
 
 
+def test_entities_of_different_sensitivity_are_not_merged(acme):
+    say(acme, "a.md", Claim(ACME), Claim(ACME_LTD))
+    pair = {"entity_id": id_of(ACME_LTD), "into_id": id_of(ACME)}
+    for entity_id in pair.values():
+        done(acme, "steward", "graph_classify", entity_id=entity_id, sensitivity="internal")
+        if entity_id == id_of(ACME_LTD):
+            assert "same sensitivity" in acme.call("steward", "graph_merge", **pair).json()["detail"]
+    done(acme, "steward", "graph_merge", **pair)
+
+
 def test_a_dismissed_suggestion_stays_away_until_that_is_undone(acme):
     say(acme, "a.md", Claim(ACME), Claim(ACME_LTD), Claim(Thing("vendor", "Acme")))
     made = done(acme, "steward", "graph_dismiss_duplicate", entity_id=id_of(ACME), other_id=id_of(ACME_LTD))

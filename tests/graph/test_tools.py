@@ -224,3 +224,13 @@ def test_a_run_has_only_its_allowed_sources(acme):
     for connectors, sources, names in [(None, ("b",), 2), (None, ("a",), 1), (frozenset({"other"}), None, 0)]:
         envelope = Envelope(uuid.uuid4(), RunMode.EXECUTE, (Limits("w", frozenset(), connectors, sources),))
         assert len(questions.search(acme.actor("lead", envelope=envelope)).entities) == names
+
+
+def test_a_link_in_a_masked_field_does_not_give_it_away(acme):
+    acme.add_files({"a.html": '<h1>Ada</h1><p>Home: 12 <a href="https://maps.example/mill">Mill Lane</a></p>'})
+    masking = {"name": "m", "to": "user:intern", "connector": "docs", "allow": ["*"], "sensitive_fields": ["home"]}
+    acme.apply(grants=[masking])
+    version = acme.get(SourceVersion, source__external_id="a.html")
+    for who, is_shown in [("lead", True), ("intern", False)]:
+        text = ask(acme, who, "source_read", version_id=str(version.pk))["text"]
+        assert ("mill" in text.lower(), bool(found(acme, who, "mill"))) == (is_shown, is_shown)

@@ -3,14 +3,14 @@
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from apps.adapters.formats import catalog, isolation, ocr
+from apps.adapters.formats import catalog, isolation, ocr, properties
 from apps.core.errors import TooLarge
 
 if TYPE_CHECKING:
     from apps.connectors.kinds import Document
 
 LARGEST_FILE = 50 * 1024 * 1024
-REVISION = 3
+REVISION = 4
 """Raise it when a reader's results change, and every file is read again."""
 
 
@@ -27,11 +27,13 @@ def extract(name: str, content: bytes, encoding: str = "") -> "Document":
     """Without its `uri`. `encoding` is for text that is not Unicode. Raises `Invalid`, `TooLarge` or `Timeout`."""
     # Imported here because the parsers' process imports this package too, and has no Django.
     from apps.connectors.kinds import Document, Place, SourceKind
+    from apps.sources.masking import ABOVE_LINKS
 
     if len(content) > LARGEST_FILE:
         raise TooLarge(f"It is larger than the limit of {LARGEST_FILE // 1024 // 1024} MB.")
     form = catalog.identify(name, content)
     draft = (isolation.read if form.is_isolated else catalog.read)(name, content, encoding)
+    properties.append_links(draft, ABOVE_LINKS)
     return Document(
         title=draft.title or PurePosixPath(name).stem,
         text=draft.text,

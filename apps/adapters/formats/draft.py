@@ -12,6 +12,7 @@ from apps.core.errors import TooLarge
 LONGEST_TEXT = 20_000_000
 MOST_PLACES = 50_000
 MOST_GAPS = 20
+MOST_LINKS = 2_000
 LONGEST_LABEL = 300
 ROWS_NEAR_HEADER = 30
 
@@ -43,6 +44,8 @@ class Draft:
     columns: list[list[str]] = field(default_factory=list)
     """The column names of each table of a tabular file."""
     gaps: list[str] = field(default_factory=list)
+    links: list[tuple[str, str]] = field(default_factory=list)
+    """The words and target of each hyperlink whose target is not in the text."""
 
     @property
     def text(self) -> str:

@@ -1,11 +1,12 @@
-"""What a file says of itself, in front matter. It follows the text, where it can be cited, masked and versioned."""
+"""A file's front matter, or its links' targets. They follow the text, where they can be cited, masked and versioned."""
 
 import re
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
-from apps.adapters.formats.draft import Draft, one_line
+from apps.adapters.formats.draft import LONGEST_LABEL, Draft, one_line
 
-PLACE = "(front matter)"
+FRONT_MATTER, LINKS = PLACES = ("(front matter)", "(links)")
 
 _SPELLINGS = {
     "owner": "owner, owners, owned by, maintainer, maintainers, maintained by, responsible, owning team, owner team, "
@@ -43,6 +44,8 @@ _SPELLINGS = {
     "metric": "metric",
 }
 _MEANINGS = {spelling: meaning for meaning, listed in _SPELLINGS.items() for spelling in listed.split(", ")}
+_NOT_TO_A_PAGE = re.compile(r"(?i)#|(?!https?:)[a-z][\w+.-]*+:|\Z|.{2000}")
+_BRACKETS = str.maketrans("[]", "()")
 _NOT_A_LETTER = re.compile(r"\(s\)|[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -57,4 +60,15 @@ def append(draft: Draft, stated: Mapping[str, Sequence[str]]) -> None:
     lines = [
         f"{one_line(key)}: {value}" for key, value in kept.items() if value and meaning_of(key) not in (None, "name")
     ]
-    draft.section(PLACE, "\n".join(lines))
+    draft.section(FRONT_MATTER, "\n".join(lines))
+
+
+def append_links(draft: Draft, heading: str) -> None:
+    """As Markdown, each target once."""
+    lines: dict[str, str] = {}
+    for words, written in draft.links:
+        target = re.sub(r"[\s()<>]", lambda found: quote(found[0]), written.strip())
+        if (words := one_line(words)[:LONGEST_LABEL].translate(_BRACKETS)) and not _NOT_TO_A_PAGE.match(target):
+            lines.setdefault(target, f"[{words}]({target})")
+    if lines and draft.parts:
+        draft.section(LINKS, heading + "\n".join(lines.values()))

@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from apps.adapters.formats.decoding import decode
-from apps.adapters.formats.draft import Draft, as_table, one_line, tidy
+from apps.adapters.formats.draft import MOST_LINKS, Draft, as_table, one_line, tidy
 
 UNSEEN = {"script", "style", "template", "noscript", "svg", "iframe", "object", "noembed", "noframes", "title"}
 HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -29,6 +29,8 @@ def read(content: bytes, encoding: str, declared: str = "") -> Draft:
         draft.offer_title(title.text())
     if page.body:
         _Flow(draft).fill(page.body)
+        anchors = filter(_is_shown, page.body.css("a[href]")[:MOST_LINKS])
+        draft.links = [(_words(anchor), anchor.attributes["href"] or "") for anchor in anchors]
     return draft
 
 
@@ -89,6 +91,12 @@ def _is_seen(node: LexborNode) -> bool:
         return False
     attributes = node.attributes
     return "hidden" not in attributes and not _HIDING_STYLE.search(attributes.get("style") or "")
+
+
+def _is_shown(node: LexborNode) -> bool:
+    while node.tag != "body" and _is_seen(node) and node.parent:
+        node = node.parent
+    return node.tag == "body"
 
 
 def _seen_children(parent: LexborNode) -> list[LexborNode]:

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 import docx
 
 from apps.adapters.formats import office
-from apps.adapters.formats.draft import Draft, as_table, tidy
+from apps.adapters.formats.draft import MOST_LINKS, Draft, as_table, tidy
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 PARAGRAPH, TABLE, ROW, CELL, RUN, TEXT_BOX = (f"{W}{name}" for name in ("p", "tbl", "tr", "tc", "r", "txbxContent"))
+RELATION_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 TEXTS = {f"{W}t", "{http://schemas.openxmlformats.org/officeDocument/2006/math}t"}
 CHARACTERS = {f"{W}tab": "\t", f"{W}ptab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
 UNSEEN = {
@@ -44,7 +46,14 @@ def read(content: bytes, encoding: str) -> Draft:
         draft.section(label, "\n\n".join(dict.fromkeys(map(_text, office.related(document.part, kind)))))
     if document.element.body.find(f".//{W}altChunk") is not None:
         draft.gaps.append("A document embedded in it was left out.")
+    draft.links = list(islice(_links(document), MOST_LINKS))
     return draft
+
+
+def _links(document: Any) -> Iterator[tuple[str, str]]:
+    targets = {key: related.target_ref for key, related in document.part.rels.items() if related.is_external}
+    for link in _within(document.element.body, f"{W}hyperlink") if targets else ():
+        yield _line(link), targets.get(link.get(RELATION_ID), "")
 
 
 def _heading_levels(styles: Any) -> dict[str | None, int]:

@@ -49,6 +49,9 @@ class Undone(Output):
 
 def merge(actor: Actor, entity_id: str, into_id: str) -> Made:
     opened, entity, into = _pair(actor, entity_id, into_id)
+    if len({max(opened.levels_of([number]), default=0) for number in (entity, into)}) > 1:
+        # The whole would be labelled with the higher, while the other part stayed open to those below it.
+        raise Conflict("One is more sensitive than the other. Give both the same sensitivity first.")
     description = Description(opened, [entity, into])
     made = store.correct(actor, entity, into=into)
     return Made(correction_id=made.pk, entity=description.node(into)).drawn_from(description.evidence)

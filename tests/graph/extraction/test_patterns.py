@@ -1,8 +1,13 @@
 from datetime import date
+from io import BytesIO
 from itertools import chain
 from uuid import uuid4
 
+import docx
 import pytest
+from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +15,7 @@ from apps.adapters import formats
 from apps.graph.extraction.patterns import fields, links, mentions, sentences, tables
 from apps.graph.extraction.patterns.findings import Named, Page
 from apps.graph.extraction.patterns.matching import WINDOW, Matcher
+from apps.search import passages
 
 EXTRACTORS = (fields, tables, sentences, mentions, links)
 
@@ -93,6 +99,27 @@ def test_owners_in_different_roles_are_one_statement(lines, statements):
 def test_a_sentence_may_name_the_owner_first():
     text = "The Payments team owns Billing and Ledger. Nobody owns Vault. Ada Byrne owns Search until May."
     assert facts(text, but=["mentions"]) == {f"system:{name} owned_by team:Payments" for name in ("Billing", "Ledger")}
+
+
+def test_hyperlinks_of_web_pages_and_word_documents_are_links():
+    targets = {"Status page": "https://x.example/a (b)", "Rota": "../rota.html", "Top": "#top", "Go": "javascript:go()"}
+    html = "".join(f'<a href="{target}">{words}</a> ' for words, target in targets.items())
+    html = f'<table><tr><td>{html}</table><p hidden><a href="https://x.example/hidden">Unseen</a>'
+    word, saved = docx.Document(), BytesIO()
+    for words, target in targets.items():
+        paragraph, key = word.add_paragraph(), word.part.relate_to(target, RELATIONSHIP_TYPE.HYPERLINK, True)
+        paragraph._p.append(link := OxmlElement("w:hyperlink", {qn("r:id"): key}))
+        link.append(paragraph.add_run(words)._r)
+    word.save(saved)
+    for path, content in [("ops/a.html", html.encode()), ("ops/a.docx", saved.getvalue())]:
+        document = formats.extract(path, content)
+        read = Page(Named("document", "a", path), path, document.text, document.places)
+        assert [spelt(one.object) for one in links.findings(read)] == [
+            "document:Status page (x.example)",
+            "x.example/a%20%28b%29",
+        ]
+        assert [link.addresses for link in links.inward(read)] == [["rota"]]
+        assert "x.example" not in str(list(passages.of(document)))
 
 
 def test_a_ticket_has_its_assignee_and_a_message_its_sender():

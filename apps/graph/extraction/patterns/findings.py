@@ -53,13 +53,13 @@ class Page:
     known: Lookup = lambda name, types: None
 
     body_end: int = field(init=False)
-    """Where the front matter begins, which is kept after the text."""
+    """Where the front matter or the list of links begins, which is kept after the text."""
     prose: str = field(init=False)
     """With blocks of code blanked out, since what they show is an example."""
 
     def __post_init__(self) -> None:
         text, places = self.text, self.places
-        self.body_end = end = places[-1][0] if places and places[-1][1] == properties.PLACE else len(text)
+        self.body_end = end = places[-1][0] if places and places[-1][1] in properties.PLACES else len(text)
         has_code = "`" in text or "~" in text
         self.prose = _FENCED.sub(lambda block: " " * len(block[0]), text[:end]) + text[end:] if has_code else text
 
