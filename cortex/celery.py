@@ -42,6 +42,7 @@ def start_sealer(**_: Any) -> None:
 def exempt_modules_from_collection(**_: Any) -> None:
     """Syncs and runs make many objects, and each full collection would walk through all that was imported."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @signals.worker_ready.connect

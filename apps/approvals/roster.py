@@ -10,6 +10,7 @@ from django.utils import timezone
 from apps.approvals import people
 from apps.approvals.models import Absence, Approval, Need, Vote
 from apps.approvals.people import Person
+from apps.core.actor import Surface
 
 
 class Roster:
@@ -55,11 +56,16 @@ class Roster:
         return None
 
     def everyone(self) -> set[UUID]:
-        return self._with_delegates({seat for need in self._approval.needs for seat in self.seats(need)})
+        return self._addressed(
+            self._with_delegates({seat for need in self._approval.needs for seat in self.seats(need)})
+        )
 
     def awaited(self) -> set[UUID]:
         seats = {seat for need in self._unmet() for seat in self.seats(need)}
-        return self._with_delegates(seats - self._involved()) - self._involved()
+        return self._addressed(self._with_delegates(seats - self._involved()) - self._involved())
+
+    def _addressed(self, people: set[UUID]) -> set[UUID]:
+        return set(filter(self._reads, people)) if self._approval.via == Surface.RUN else people
 
     def _is_fit(self, person: Person) -> bool:
         approval = self._approval

@@ -6,13 +6,13 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_LONGEST = timedelta(days=3660)
+LONGEST = timedelta(days=3660)
 
 
 def parse(text: str) -> timedelta:
     match = re.fullmatch(r"([0-9]{1,7}) ?([dhms])", text.strip().lower())
     length = timedelta(seconds=int(match[1]) * _UNITS[match[2]]) if match else timedelta()
-    if not timedelta() < length <= _LONGEST:
+    if not timedelta() < length <= LONGEST:
         raise ValidationError("Give a whole number and a unit, such as 90s, 15m, 12h or 3d, up to ten years.")
     return length
 

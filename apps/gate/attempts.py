@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -45,6 +46,10 @@ class Keeper(Protocol):
     """The attempt at a run's step that a call is made for."""
 
     checkpoint: Checkpoint | None
+
+    @property
+    def carried(self) -> tuple[Collection[UUID], Collection[UUID]]:
+        """The source versions and the connectors that its arguments may have been drawn from."""
 
     @property
     def name(self) -> str: ...
@@ -139,14 +144,14 @@ class Attempt:
         self.named_evidence = (self.request.evidence or []) if keeper else _version_ids(self.request.evidence)
         if keeper and keeper.checkpoint and self.decision.verdict != Verdict.PROPOSE:
             self._hold_at(keeper.checkpoint)
+        if keeper and self.actor.has_read and self.decision.verdict == Verdict.HOLD:
+            self.sensitivity = max(self.sensitivity, self.actor.has_read.sensitivity)
         if not (keeper and keeper.is_provisional and self.decision.verdict == Verdict.PROPOSE):
             self.parsed = self.tool.validate(self.request.arguments)
 
     def _hold_at(self, checkpoint: Checkpoint) -> None:
         held = held_for_person(self.decision, checkpoint.reason)
         self.decision = replace(held, approval_policy_id=held.approval_policy_id or checkpoint.policy_id)
-        if self.actor.has_read:
-            self.sensitivity = max(self.sensitivity, self.actor.has_read.sensitivity)
 
     def survey(self) -> Errand:
         """For a tool that has errands: works this one out, and decides again. Raises the refusal, if there is one."""

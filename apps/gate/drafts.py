@@ -31,6 +31,10 @@ def draft(attempt: Attempt, first_asked: datetime | None = None) -> Approval:
         # A built-in tool runs in a worker's transaction, never inline.
         needs_person=decision.needs_person or isinstance(tool, Builtin),
     )
+    if request.keeper:
+        versions, connector_ids = request.keeper.carried
+        approval.evidence = sorted({*approval.evidence, *versions})
+        approval.carries = sorted(set(connector_ids) - {tool.connector_id})
     if evidence.is_tainted(attempt.actor, first_asked):
         approval.needs_person, approval.reason = True, f"{decision.reason} {evidence.TAINTED}"
     if policy_id := decision.approval_policy_id or (attempt.errand.approval_policy_id if attempt.errand else None):

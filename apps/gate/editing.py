@@ -45,6 +45,7 @@ def _replace(editor: Actor, approval_id: UUID, arguments: Any, comment: str) -> 
     new = drafts.draft(attempt, call.evidence_at)
     if attempt.decision.verdict != Verdict.HOLD:  # the gate would allow it, so its policy came from elsewhere
         new.policy = old.policy
+    new.evidence, new.carries = sorted({*new.evidence, *old.evidence}) if call.run_id else new.evidence, old.carries
     new.replaces, new.editors = old, [*old.editors, editor.principal.id]
     new.reason = f"{editor.principal.name} edited an earlier request, so someone else must decide on this one."
     if old.needs_person:

@@ -26,7 +26,7 @@ from apps.gate import drafts, fetching, repeats, unknowns
 from apps.gate.attempts import Attempt, Request
 from apps.gate.errands import ErrandTool
 from apps.gate.evidence import hold_off_quarantines, recheck
-from apps.gate.models import Call
+from apps.gate.models import Call, run_checks
 from apps.grants.decision import Verdict
 from apps.ledger import changes, tracing
 from apps.ledger.recording import Entry, PolicyChanged
@@ -153,6 +153,8 @@ def _recheck(call: Call, approval: Approval | None) -> Attempt:
         what = "What it would run or its" if attempt.errand else "The tool's definition, address or"
         raise Denied(f"{what} approval policy changed after the request was made.")
     recheck(call, attempt.actor)
+    for check in run_checks if call.run_id else ():
+        check(call, attempt.actor)
     if approval is None and not drafts.needs_nobody(attempt, drafts.draft(attempt, call.evidence_at)):
         raise Denied("Its policy no longer lets it through unattended.")
     if approval and not Roster(approval).has_quorum():

@@ -20,6 +20,8 @@ from apps.ledger.redaction import Mask
 
 run_followers: list[Callable[["Call"], None]] = []
 """Each is told of a run's call, in every transaction that stores it or changes its status."""
+run_checks: list[Callable[["Call", Actor], None]] = []
+"""Each raises a `CortexError` if a run's stored call must no longer be sent."""
 
 
 class Call(Scoped):

@@ -2,9 +2,10 @@ from typing import TypedDict
 from uuid import UUID, uuid4
 
 from django.conf import settings
+from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, OuterRef, Q
 
 from apps.approvals import people
 from apps.approvals.models.absence import Absence
@@ -48,6 +49,7 @@ class Approval(Scoped):
     arguments = ExactJSONField()
     fingerprint = models.TextField(help_text="Of the tool's definition, its address and the arguments.")
     evidence = ArrayField(models.UUIDField(), default=list, help_text="The source versions that the caller named.")
+    carries = ArrayField(models.UUIDField(), default=list, help_text="Of a run: connectors whose results it may hold.")
     connector = models.ForeignKey(Connector, models.SET_NULL, null=True, related_name="+")
     sensitivity = models.SmallIntegerField(choices=Sensitivity)
     reason = models.TextField("why it was held")
@@ -104,6 +106,8 @@ class Approval(Scoped):
 
     def evidence_is_open_to(self, actor: Actor) -> bool:
         """Nobody approves without being able to read what is named."""
+        if self.carries and Connector.readable_by(actor).filter(pk__in=self.carries).count() < len(self.carries):
+            return False
         readable = SourceVersion.objects.visible_to(actor).filter(pk__in=self.evidence) if self.evidence else None
         return readable is None or readable.count() == len(self.evidence)
 
@@ -136,13 +140,23 @@ class Approval(Scoped):
             theirs &= ~Q(requester__in=arrangers) & (Q(acted_for=None) | ~Q(acted_for__in=arrangers))
             called |= theirs & _fit(absent) & _not_asked_by(absent)
         another = _not_asked_by(me) | Q(self_confirm=True, acted_for=me.id)
-        return called & another & _fit(me) & (ALL if Capability.ADMIN in actor.scopes else Q(roles=[]))
+        return (
+            called & another & _fit(me) & _informed(actor) & (ALL if Capability.ADMIN in actor.scopes else Q(roles=[]))
+        )
 
 
 def _fit(person: Person) -> Q:
     cleared = Q(connector=None) | Q(connector__sensitivity__lte=person.clearance)
     entitled = Q(roles=[]) | Q(roles__overlap=sorted(person.keys))
     return cleared & entitled & Q(sensitivity__lte=person.clearance)
+
+
+def _informed(actor: Actor) -> Q:
+    """A run's request is made of what the run read, so it goes only to those who may read that."""
+    named = SourceVersion.objects.visible_to(actor).filter(pk__in=Func(OuterRef("evidence"), function="SELECT unnest"))
+    reads_sources = Q(evidence__contained_by=ArraySubquery(named.order_by().values("pk")))
+    reads_connectors = Q(carries__contained_by=ArraySubquery(Connector.readable_by(actor).order_by().values("pk")))
+    return ~Q(via=Surface.RUN) | (reads_sources & reads_connectors)
 
 
 def _not_asked_by(person: Person) -> Q:

@@ -55,11 +55,9 @@ async def _walk_and_release(progress: Progress) -> None:
     about = {"id": str(run.pk), "mode": run.mode, "workflow": definition.name}
     data = {"inputs": run.inputs, "trigger": run.trigger, "run": about, "steps": {}, "errors": {}}
     try:
-        last = await walk(progress, definition.first.id, Scope(data, run.round, Halt()))
+        last = await walk(progress, definition.first.id, Scope(data, run.round, Halt(problem=run.halt)))
         if definition.required_evidence:
-            grounds.require(
-                definition.required_evidence, await in_thread(grounds.examine, progress.actor, progress.versions)
-            )
+            grounds.require([definition], await in_thread(grounds.examine, progress.actor, progress.versions))
     except Parked as parked:
         await _park(progress, parked)
     except Failed as failure:

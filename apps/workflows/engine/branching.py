@@ -46,7 +46,7 @@ async def _run_all(visit: Visit, parts: list[Part], at_once: int, until: str | N
     if visit.step.key.count("/") >= 2 * MOST_NESTING:
         raise TooLarge(f"Branches and loops are nested {MOST_NESTING} deep here, which is the limit.")
     await visit.mark(Step.Status.RUNNING)
-    halt = Halt(visit.halt, problem=_recorded_failure(visit))
+    halt = Halt(visit.halt, problem=next(iter(_recorded_failures(visit)), None))
     was_halted = halt.cause()
     ended, parked = await _walk_parts(visit, parts, at_once, until, halt)
     if parked and halt.problem and not was_halted:  # so that those which began to wait before the failure withdraw
@@ -55,7 +55,9 @@ async def _run_all(visit: Visit, parts: list[Part], at_once: int, until: str | N
         first = next((one for one in parked if one.for_person), parked[0])
         raise Parked(first.why, earliest(*(one.until for one in parked)), for_person=first.for_person)
     if halt.problem:
-        raise Failed(halt.problem)
+        problems = [halt.problem, *_recorded_failures(visit)]
+        gravest = next((problem for problem in problems if problem.get("fatal")), halt.problem)
+        raise Failed(gravest | {"retryable": all(problem.get("retryable") for problem in problems)})
     return [ended[place] for place in range(len(parts))]
 
 
@@ -85,7 +87,7 @@ async def _walk_parts(
     return ended, parked
 
 
-def _recorded_failure(visit: Visit) -> Problem | None:
+def _recorded_failures(visit: Visit) -> list[Problem]:
     """Known before any part is walked, so that none gets a step further after a restart."""
     prefix, this_round = f"{visit.step.key}/", visit.scope.round + visit.step.attempt
     failed = [
@@ -94,5 +96,5 @@ def _recorded_failure(visit: Visit) -> Problem | None:
         if step.status == Step.Status.FAILED and not step.next and step.round == this_round
         if key.startswith(prefix) and key.count("/", len(prefix)) == 1
     ]
-    first = min(failed, key=lambda step: step.finished_at or step.started_at, default=None)
-    return {"step": first.key, **first.problem} if first else None
+    failed.sort(key=lambda step: step.finished_at or step.started_at)
+    return [{"step": step.key, **step.problem} for step in failed]

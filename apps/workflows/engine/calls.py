@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -16,7 +18,7 @@ from apps.core.actor import ONLY_PROPOSING, Actor, Capability
 from apps.core.concurrency import in_thread
 from apps.core.errors import from_problem
 from apps.core.registry import Builtin, Tool
-from apps.gate import calling, evidence, limits
+from apps.gate import calling, evidence
 from apps.gate.attempts import RUN_KEYS, Checkpoint, Done, Request
 from apps.gate.errands import ErrandTool
 from apps.gate.models import Call
@@ -25,13 +27,17 @@ from apps.workflows.engine import grounds
 from apps.workflows.engine.journal import Deposed
 from apps.workflows.engine.signals import TIMED_OUT, Failed, Parked, Stopped, problem_of
 from apps.workflows.engine.visits import Outcome, Visit, nothing_to_run, runner
+from apps.workflows.format import expressions
 from apps.workflows.format.nodes import ToolCall
 from apps.workflows.models import Step
 
 REFUSED = (Call.Status.REJECTED, Call.Status.EXPIRED, Call.Status.LAPSED)
 WITHDRAWN = "Its step has timed out, or another part of its run has failed."
+MOST_AT_CONNECTOR = 64
+PATIENCE_SECONDS = 1
+BUSY_PAUSE = timedelta(seconds=3)
 
-_places: dict[UUID | None, asyncio.Semaphore] = {}
+_places: defaultdict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(MOST_AT_CONNECTOR))
 _abandoned: set["asyncio.Future[Any]"] = set()
 
 
@@ -49,6 +55,13 @@ class _Keeper:
     @property
     def is_provisional(self) -> bool:
         return self.visit.is_provisional
+
+    @property
+    def carried(self) -> tuple[Collection[UUID], Collection[UUID]]:
+        """Asked in the gate's thread."""
+        progress, paths = self.visit.progress, expressions.references(self.visit.node.templates)
+        uses_results = progress.run.parent_id or any(path[0] not in ("inputs", "trigger", "run") for path in paths)
+        return list(progress.versions), grounds.connectors_read(progress.run) if uses_results else ()
 
     def fence(self) -> None:
         self.is_storing = True
@@ -87,6 +100,8 @@ async def call(visit: Visit, name: str, arguments: Callable[[], Any], checkpoint
     step.tool = name
     if step.key in progress.steps and (stored := await in_thread(stored_call, step)):
         return await _follow(visit, stored)
+    if step.key in progress.steps and (cause := visit.halt.cause()):
+        raise Failed(cause)
     tool = (await calling.policy_for(progress.actor)).tools.get(name)
     if tool is None:
         raise NoSuchTool
@@ -95,17 +110,20 @@ async def call(visit: Visit, name: str, arguments: Callable[[], Any], checkpoint
     if tool.has_effect or checkpoint:
         named = await _weigh_evidence(keeper, tool)
     is_proposal = tool.has_effect and progress.run.mode in ONLY_PROPOSING
-    is_brief = is_proposal or (_is_local_read(tool) and not checkpoint)
-    if not is_brief:
-        await visit.mark(Step.Status.RUNNING)
-    key = f"{RUN_KEYS}{step.run_id.hex}/{keeper.name}"
+    request = Request(name, step.arguments, f"{RUN_KEYS}{step.run_id.hex}/{keeper.name}", evidence=named, keeper=keeper)
+    place = await _place_at(tool) if isinstance(tool, BoundTool) and not is_proposal else None
     try:
-        outcome = await _send(keeper, tool, Request(name, step.arguments, key, evidence=named, keeper=keeper))
+        if not (is_proposal or (_is_local_read(tool) and not checkpoint)):
+            await visit.mark(Step.Status.RUNNING)
+        outcome = await _send(keeper, tool, request)
     except Exception:
         # Once a call is stored, only its row can say what happened.
         if not (keeper.is_storing and (stored := await in_thread(stored_call, step))):
             raise
         return await _follow(visit, stored)
+    finally:
+        if place:
+            place.release()
     if isinstance(outcome, Done):
         return outcome if visit.is_finished else _accept(visit, outcome, tool.has_effect)
     return await _follow(visit, await in_thread(_load, outcome.call_id))
@@ -136,7 +154,7 @@ async def _weigh_evidence(keeper: _Keeper, tool: Tool) -> list[UUID]:
     progress = keeper.visit.progress
     found = await in_thread(grounds.examine, progress.actor, set(progress.versions)) if progress.versions else []
     if tool.has_effect:
-        grounds.require([one for definition in progress.definitions for one in definition.required_evidence], found)
+        grounds.require(progress.definitions, found)
         if doubt := grounds.doubt(found):
             keeper.checkpoint = Checkpoint(doubt)
     return sorted(ground.version_id for ground in found if ground.is_current)
@@ -146,11 +164,7 @@ async def _send(keeper: _Keeper, tool: Tool, request: Request) -> Any:
     """A read is abandoned at its time-out. A write never is, since its outcome must be known."""
     visit = keeper.visit
     deadline = visit.halt.soonest() if tool.capability == Capability.READ else None
-    work = (
-        _take_turn(visit, tool, request)
-        if isinstance(tool, BoundTool)
-        else calling.acall(visit.progress.actor, request)
-    )
+    work = calling.acall(visit.progress.actor, request)
     if deadline is None:
         return await work
     task = asyncio.ensure_future(work)
@@ -164,12 +178,14 @@ async def _send(keeper: _Keeper, tool: Tool, request: Request) -> Any:
     raise Failed(TIMED_OUT)
 
 
-async def _take_turn(visit: Visit, tool: BoundTool, request: Request) -> Any:
-    """Runs queue for a busy connector, where another caller would be refused."""
-    if tool.connector_id not in _places:
-        _places[tool.connector_id] = asyncio.Semaphore(limits.MOST_IN_FLIGHT // 2)
-    async with _places[tool.connector_id]:
-        return await calling.acall(visit.progress.actor, request)
+async def _place_at(tool: BoundTool) -> asyncio.Semaphore:
+    """A run that finds a connector busy is let go, so that a slow one cannot fill a worker's hands."""
+    places = _places[asyncio.get_running_loop(), tool.connector_id]
+    try:
+        await asyncio.wait_for(places.acquire(), PATIENCE_SECONDS)
+    except TimeoutError:
+        raise Parked("", timezone.now() + BUSY_PAUSE) from None
+    return places
 
 
 def _forget(task: "asyncio.Future[Any]") -> None:

@@ -26,13 +26,13 @@ class Checkpoint(Node):
 
 
 def before(progress: Progress, node: Node, key: str) -> Checkpoint | None:
-    """Each approval lets the run spend its budget once more."""
+    """For each attempt. An approval lets the run spend its budget once more."""
     budget = progress.definition.checkpoints.budget
-    if budget is None:
+    if budget is None or progress.cost + node.cost <= budget or isinstance(node, Checkpoint):
         return None
-    passed = sum(step.key.endswith("!cost") and step.status not in Step.OPEN for step in progress.steps.values())
-    is_over = key not in progress.steps and progress.cost + node.cost > budget * (1 + passed)
-    return Checkpoint(id=node.id, is_of_cost=True) if is_over or f"{key}!cost" in progress.steps else None
+    passed = sum("!cost" in step.key and step.status == Step.Status.SUCCEEDED for step in progress.steps.values())
+    is_over = key in progress.steps or progress.cost + node.cost > budget * (1 + passed)
+    return Checkpoint(id=node.id, is_of_cost=True) if is_over else None
 
 
 def after(progress: Progress, node: Node, step: Step) -> Checkpoint | None:
@@ -50,7 +50,10 @@ async def pass_checkpoint(visit: Visit, node: Checkpoint) -> Outcome:
     was_held = step.key in progress.steps and await in_thread(calls.stored_call, step) is not None
     reason = "" if was_held else await _reason_to_hold(visit, node)
     if was_held or reason:
-        await _ask(visit, reason, progress.definition.checkpoints.policy, reason, {})
+        try:
+            await _ask(visit, reason, progress.definition.checkpoints.policy, reason, {})
+        except Failed as failure:
+            raise Failed(failure.problem | {"fatal": not visit.halt.cause()}) from None
     return Outcome({"held": was_held or bool(reason)}, None)
 
 

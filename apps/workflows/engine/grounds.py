@@ -14,7 +14,7 @@ from apps.core.actor import Actor
 from apps.sources import cautions, freshness
 from apps.sources.models import SourceVersion, Staleness
 from apps.workflows.engine.signals import Failed, Stopped
-from apps.workflows.format.definition import RequiredEvidence
+from apps.workflows.format.definition import Definition, RequiredEvidence
 from apps.workflows.models import Run, Step
 
 UNREADABLE = {"code": "denied", "detail": "Its starter may no longer read something that the run has read."}
@@ -53,18 +53,24 @@ def examine(actor: Actor, version_ids: Collection[UUID]) -> list[Ground]:
     ]
 
 
-def require_readable(actor: Actor, run: Run, version_ids: Collection[UUID]) -> None:
-    root_id, rights = run.root_id or run.pk, actor.without_limits()
+def connectors_read(run: Run) -> set[UUID]:
+    """By it, or by any run around it or within it."""
+    root_id = run.root_id or run.pk
     family = [root_id, *Run.objects.filter(root_id=root_id).values_list("pk", flat=True)]
-    drawn_on = Step.objects.filter(run__in=family, connector_id__isnull=False).exclude(status=Step.Status.PROPOSED)
-    closed = drawn_on.exclude(connector_id__in=Connector.readable_by(rights).values("pk"))
-    if (actor.has_read and actor.has_read.sensitivity > actor.clearance) or closed.exists():
+    steps = Step.objects.filter(run__in=family).exclude(status=Step.Status.PROPOSED).order_by()
+    return {pk for pk in steps.values_list("connector_id", flat=True).distinct() if pk}
+
+
+def require_readable(actor: Actor, run: Run, version_ids: Collection[UUID], sensitivity: int) -> list[Ground]:
+    drawn_on = connectors_read(run)
+    readable = Connector.readable_by(actor.without_limits()).filter(pk__in=drawn_on)
+    if sensitivity > actor.clearance or readable.count() < len(drawn_on):
         raise Stopped(UNREADABLE)
-    examine(actor, version_ids)
+    return examine(actor, version_ids)
 
 
-def require(requirements: Iterable[RequiredEvidence], grounds: Sequence[Ground]) -> None:
-    for required in requirements:
+def require(definitions: Iterable[Definition], grounds: Sequence[Ground]) -> None:
+    for required in (one for definition in definitions for one in definition.required_evidence):
         fitting = [ground for ground in grounds if ground.satisfies(required)]
         usable = sum(ground.is_fresh_for(required) for ground in fitting)
         if usable < required.min_citations:
@@ -74,7 +80,7 @@ def require(requirements: Iterable[RequiredEvidence], grounds: Sequence[Ground])
                 age = required.freshness
                 within = f" within {durations.spell(age)}" if age and age != "fresh" else ""
                 detail += f" Some that it read has changed since, or is not known to be fresh{within}."
-            raise Failed({"code": "missing_evidence", "detail": detail})
+            raise Failed({"code": "missing_evidence", "detail": detail, "fatal": True})
 
 
 def doubt(grounds: Sequence[Ground]) -> str | None:

@@ -6,12 +6,10 @@ from uuid import UUID
 from django.db.models import Max, Sum
 
 from apps.activity.results import Origin
-from apps.core.actor import Actor
 from apps.core.concurrency import in_thread
 from apps.core.errors import NotFound
-from apps.gate.models import Call
 from apps.workflows.engine import calls, starting, steering
-from apps.workflows.engine.signals import Failed, Parked, Problem
+from apps.workflows.engine.signals import Failed, Parked
 from apps.workflows.engine.visits import Outcome, Visit, nothing_to_run, runner
 from apps.workflows.format.nodes import SubWorkflow
 from apps.workflows.models import Run, Step
@@ -29,8 +27,8 @@ async def run_nested(visit: Visit, node: SubWorkflow) -> Outcome:
     child, cause = await in_thread(_load, step.child_id), visit.halt.cause()
     if child.status == Run.Status.FAILED and not cause and await in_thread(_is_owed_a_retry, step, child):
         await progress.fenced(lambda: steering.retry(progress.actor, child.pk))
-    elif child.status in Run.OPEN and cause:
-        await progress.fenced(lambda: _withdraw(child, cause))
+    elif child.status in Run.OPEN and cause and not child.halt:
+        await progress.fenced(lambda: steering.halt(child, cause))
     child = await in_thread(_load, child.pk)
     if child.status in Run.OPEN:
         await visit.mark(Step.Status.WAITING, why := f"{node.id} waits for its run of {node.workflow}.")
@@ -54,13 +52,6 @@ def _is_owed_a_retry(step: Step, child: Run) -> bool:
     """A new attempt takes up the same run, since a new one would repeat its writes."""
     start = calls.stored_call(step)
     return start is not None and child.round < step.attempt - calls.attempt_of(start)
-
-
-def _withdraw(child: Run, cause: Problem) -> None:
-    """Not while a write of its is under way or in doubt. It fails, and is not cancelled, so that it can be retried."""
-    family = [run.pk for run in child.with_nested()]
-    if not Call.objects.filter(run_id__in=family, status__in=[Call.Status.RUNNING, Call.Status.OUTCOME_UNKNOWN]):
-        steering.stop(Actor.system(child.workspace_id), child, Run.Status.FAILED, cause)
 
 
 def _drawn_on(child: Run, start: Origin) -> tuple[Origin, float]:

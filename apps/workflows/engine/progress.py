@@ -89,8 +89,11 @@ class Progress:
 
     async def _recheck(self) -> None:
         """A run does not go on with what its starter may no longer read."""
-        if self.versions or self.actor.has_read or any(step.connector_id for step in self.steps.values()):
-            await in_thread(grounds.require_readable, self.actor, self.run, set(self.versions))
+        read = self.actor.has_read
+        if self.versions or read or any(step.connector_id for step in self.steps.values()):
+            await in_thread(
+                grounds.require_readable, self.actor, self.run, set(self.versions), read.sensitivity if read else 0
+            )
 
 
 @transaction.atomic

@@ -9,11 +9,10 @@ from django.utils import timezone
 from apps.core.errors import CortexError
 
 Problem = dict[str, Any]
-"""A `code` and a `detail`. With `retryable`, the same attempt may well succeed later."""
+"""A `code` and a `detail`. With `retryable`, the same attempt may well succeed later. With `fatal`, no error
+branch takes it."""
 
 PASSING = {"upstream_down", "timeout", "rate_limited"}
-FATAL = {"missing_evidence", "step_limit"}
-"""No error branch takes these."""
 TIMED_OUT: Problem = {"code": "timeout", "detail": "It did not finish within its time-out.", "retryable": True}
 
 

@@ -20,6 +20,7 @@ from apps.gate import calling
 from apps.gate.attempts import Done
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
+from apps.sources.models import Source, SourceVersion
 from apps.workflows.engine import envelopes
 from apps.workflows.format.definition import Definition
 from apps.workflows.models import Run, Step, Workflow, WorkflowVersion
@@ -97,6 +98,8 @@ def through_gate(
 
 def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None, key: str | None) -> UUID:
     """In the transaction of the call's event."""
+    if actor.envelope and actor.envelope.mode in ONLY_PROPOSING:
+        key = None  # or a dry run would use up the key of the real one
     request_hash = jsontext.fingerprint([workflow, inputs, mode]) if key else None
     if key and (first := _first_with(actor, key, request_hash)):
         return first
@@ -110,7 +113,8 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
 def from_memory(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None) -> NewRun | None:
     """`start` without a query, if this process knows the workflow."""
     target = _remembered.get((actor.workspace_id, workflow))
-    if not target or target.policy_version != actor.policy_version or actor.envelope or _cause.get().version_id:
+    needs_queries = actor.envelope or _cause.get().version_id or _cause.get().source_versions
+    if not target or target.policy_version != actor.policy_version or needs_queries:
         return None
     return _prepare(actor, target, inputs, mode, None)
 
@@ -159,6 +163,9 @@ def _prepare(
     } | dict.fromkeys(["round", "lease", "stalls"], 0)
     if parent and actor.has_read:
         row["given_reading"] = jsontext.dumps(list(actor.has_read))
+    elif given and not parent:
+        levels = SourceVersion.objects.filter(pk__in=given).values_list(Source.term("sensitivity", "source__"))
+        row["given_reading"] = jsontext.dumps([max(levels, default=[0])[0], "its trigger", run_id, now])
     told = {"name": definition.name, "version_id": version_id, "mode": mode, "cause": kind}
     event = Entry(actor, "run.created", told, subject_id=workflow_id, run_id=run_id, sequence=1)
     agent = actor.principal.id if actor.is_agent and not parent else None
@@ -169,8 +176,8 @@ def _prepare(
 def _first_with(actor: Actor, key: str, request_hash: str | None) -> UUID | None:
     sql.lock_until_commit(f"run:{actor.principal.id}:{key}")
     first = Run.objects.filter(principal=actor.principal.id, idempotency_key=key).order_by()
-    for pk, its_hash, parent_id in first.values_list("pk", "request_hash", "parent_id"):
-        if its_hash != request_hash or parent_id != (actor.envelope.run_id if actor.envelope else None):
+    for pk, its_hash in first.values_list("pk", "request_hash"):
+        if its_hash != request_hash:
             raise Conflict("This idempotency key started a run of another workflow, mode or inputs.", run_id=str(pk))
         return pk
     return None

@@ -9,13 +9,15 @@ from django.utils import timezone
 
 from apps.core import jobs, sql
 from apps.core.actor import Actor
-from apps.core.errors import Conflict
+from apps.core.errors import Conflict, Denied
 from apps.gate import evidence
 from apps.gate.models import Call
 from apps.ledger import tracing
 from apps.ledger.recording import Entry
-from apps.workflows.engine.starting import DRIVE
-from apps.workflows.models import ExecutedAction, Nudge, ProposedAction, Run
+from apps.workflows.engine import grounds
+from apps.workflows.engine.signals import Failed, Problem, Stopped
+from apps.workflows.engine.starting import DRIVE, versions_read_by
+from apps.workflows.models import ExecutedAction, Nudge, ProposedAction, Run, WorkflowVersion
 
 
 def cancel(actor: Actor, run: Run) -> None:
@@ -32,8 +34,7 @@ def stop(
     fence: Callable[[], None] | None = None,
 ) -> bool:
     """Returns whether the run was still open. Its own worker gives a `fence`."""
-    sql.end_if_frozen()
-    sql.lock_until_commit(f"nesting:{run.root_id or run.pk}")  # so that it starts no other run meanwhile
+    _hold_family(run)
     family, note = [member.pk for member in run.with_nested()], f"Its run has ended: {status}."
     held = Call.objects.filter(run_id__in=family, status=Call.Status.HELD)
     # Requests are locked before runs everywhere. The second pass is for one that a worker opened in between.
@@ -52,14 +53,23 @@ def stop(
 
 def retry(actor: Actor, run_id: UUID) -> None:
     """Steps that succeeded keep their results. The run keeps its version and its starter's rights."""
+    _hold_family(Run.objects.only("root_id").get(pk=run_id))
     run = _locked(Run.objects.filter(pk=run_id)).get()
     if run.status != Run.Status.FAILED:
         raise Conflict(f"Only a failed run can be retried, and this one is {run.get_status_display()}.")
     if run.erased_at:
         raise Conflict("Something that the run had read has been erased, so it cannot go on. Start a new run.")
-    again = {"round": run.round + 1, "problem": None, "finished_at": None, "due_at": timezone.now()}
+    again = {"round": run.round + 1, "problem": None, "halt": None, "finished_at": None, "due_at": timezone.now()}
     _move(actor, run, "retried", {}, status=Run.Status.RUNNING, **again)
     jobs.rouse(DRIVE)
+
+
+def halt(run: Run, cause: Problem) -> None:
+    """Has a nested run begin nothing more, withdraw its requests, await its writes and then fail."""
+    _hold_family(run)
+    open_run = Run.objects.filter(pk=run.pk, status__in=Run.OPEN, halt=None)
+    if open_run.update(halt=cause, lease=F("lease") + 1, is_leased=False, due_at=timezone.now()):
+        jobs.rouse(DRIVE)
 
 
 def nudge(run_id: UUID) -> None:
@@ -77,6 +87,22 @@ def follow_call(call: Call) -> None:
             ExecutedAction.objects.get_or_create(proposal=proposal, defaults={"run_id": call.run_id, "call": call})
     if call.status != Call.Status.HELD:
         nudge(call.run_id)
+
+
+def recheck_call(call: Call, actor: Actor) -> None:
+    """What held when it was asked for may have stopped holding while it waited."""
+    run = Run.objects.defer("inputs", "trigger").get(pk=str(call.run_id))
+    definitions = [WorkflowVersion.parsed(pk) for pk in [*run.enclosing, run.version_id]] if call.has_effect else []
+    try:
+        grounds.require(definitions, grounds.require_readable(actor, run, versions_read_by(run), call.sensitivity))
+    except (Failed, Stopped) as obstacle:
+        raise Denied(obstacle.problem["detail"]) from None
+
+
+def _hold_family(run: Run) -> None:
+    """So that none of its runs is started or taken up again meanwhile."""
+    sql.end_if_frozen()
+    sql.lock_until_commit(f"nesting:{run.root_id or run.pk}")
 
 
 def _locked(runs: QuerySet[Run]) -> QuerySet[Run]:

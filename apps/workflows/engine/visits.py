@@ -21,10 +21,10 @@ from apps.ledger.recording import Entry
 from apps.workflows.engine.progress import Progress
 from apps.workflows.engine.signals import Failed, Halt, Parked
 from apps.workflows.format import expressions
+from apps.workflows.format.expressions import LARGEST_VALUE
 from apps.workflows.format.nodes import ForEach, Node, Parallel, SubWorkflow
 from apps.workflows.models import Step
 
-LARGEST_VALUE = 8 * 1024 * 1024
 LONGEST_NAP = timedelta(seconds=1)
 NOT_KNOWN = "[not known in a dry run]"
 

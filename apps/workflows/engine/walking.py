@@ -11,7 +11,7 @@ from apps.core.errors import CortexError, Invalid, Unauthenticated
 from apps.workflows.engine import checkpoints
 from apps.workflows.engine.journal import Deposed
 from apps.workflows.engine.progress import Progress
-from apps.workflows.engine.signals import FATAL, Failed, Halt, Parked, Problem, Stopped, earliest, problem_of
+from apps.workflows.engine.signals import Failed, Halt, Parked, Problem, Stopped, earliest, problem_of
 from apps.workflows.engine.visits import RUNNERS, Outcome, Scope, Visit, wait_until
 from apps.workflows.format.nodes import Approval, Node, Parallel
 from apps.workflows.models import Step
@@ -28,8 +28,6 @@ async def walk(progress: Progress, first: str, scope: Scope, until: str | None =
     node = progress.definition.by_id[first]
     while True:
         key = scope.next_key(node)
-        if gate := checkpoints.before(progress, node, key):
-            await _pass(progress, gate, f"{key}!cost", scope)
         step = await _pass(progress, node, key, scope)
         if step.problem:
             scope.data["errors"][node.id] = {"code": step.problem["code"], "detail": step.problem["detail"]}
@@ -50,7 +48,7 @@ async def _pass(progress: Progress, node: Node, key: str, scope: Scope) -> Step:
     step = progress.steps.get(key)
     while True:
         if step is None or (step.status == Step.Status.FAILED and not step.next and step.round < scope.round):
-            step = _begin(progress, node, key, scope, step)
+            step = await _begin(progress, node, key, scope, step)
         elif step.status == Step.Status.RETRYING:
             step = await _after_pause(progress, node, step, scope)
             continue
@@ -62,14 +60,18 @@ async def _pass(progress: Progress, node: Node, key: str, scope: Scope) -> Step:
         await _attempt(Visit(progress, node, step, scope, halt))
 
 
-def _begin(progress: Progress, node: Node, key: str, scope: Scope, earlier: Step | None) -> Step:
+async def _begin(progress: Progress, node: Node, key: str, scope: Scope, earlier: Step | None) -> Step:
+    cost_key = f"{key}!cost{earlier.attempt + 1 if earlier else ''}"
+    if gate := checkpoints.before(progress, node, cost_key):
+        await _pass(progress, gate, cost_key, scope)
     if cause := scope.halt.cause():
         raise Failed(cause)
     if progress.is_leaving():
         raise Parked("", timezone.now())
     if not isinstance(node, checkpoints.Checkpoint):
         if progress.attempts >= (most := progress.definition.max_steps):
-            raise Failed({"code": "step_limit", "detail": f"The run has taken {most} steps, its limit.", "step": key})
+            detail = f"The run has taken {most} steps, which is its limit."
+            raise Failed({"code": "step_limit", "detail": detail, "step": key, "fatal": True})
         progress.attempts += 1
         progress.cost += node.cost
     return Step.unsaved(
@@ -93,7 +95,7 @@ async def _after_pause(progress: Progress, node: Node, step: Step, scope: Scope)
     try:
         due = step.finished_at + node.retry.pause_after(step.tries)
         await wait_until(due, scope.halt, f"{step.node} is tried again after {due:%Y-%m-%d %H:%M:%S} UTC.")
-        return _begin(progress, node, step.key, scope, step)
+        return await _begin(progress, node, step.key, scope, step)
     except Failed:
         step.status = Step.Status.FAILED
         await progress.keep(step)
@@ -101,12 +103,13 @@ async def _after_pause(progress: Progress, node: Node, step: Step, scope: Scope)
 
 
 async def _attempt(visit: Visit) -> None:
+    was_halted = visit.halt.cause()
     try:
         outcome = await _run(visit)
     except Failed as failure:
         await _fail(visit, failure.problem)
     except Parked as parked:
-        if not visit.halt.cause():
+        if not was_halted:
             parked.until = earliest(parked.until, visit.halt.soonest())
         raise
     else:
@@ -135,7 +138,7 @@ async def _run(visit: Visit) -> Outcome:
 async def _fail(visit: Visit, problem: dict[str, Any]) -> None:
     node, step, scope = visit.node, visit.step, visit.scope
     # A step that began before the run was retried is simply tried again.
-    may_recover = problem["code"] not in FATAL and not scope.halt.cause() and step.round == scope.round
+    may_recover = not problem.get("fatal") and not scope.halt.cause() and step.round == scope.round
     step.problem = problem
     if may_recover and problem.get("retryable") and node.retry and step.tries < node.retry.attempts:
         await visit.finish(Outcome(None, None, Step.Status.RETRYING))

@@ -30,7 +30,7 @@ def compare(left: Any, op: Operator, right: Any) -> bool:
                 return _ORDERINGS[op](first, second)
     elif op == "contains":
         if isinstance(left, list):
-            return any(_equal(item, right) for item in left)
+            return any(item is right or _equal(item, right) for item in left)
         if isinstance(left, str | dict) and isinstance(right, str):
             return right in left
     elif (equal := _equal(left, right)) is not None:
@@ -52,7 +52,7 @@ def kind_of(value: Any) -> str:
 
 def _equal(left: Any, right: Any) -> bool | None:
     """Beside a number, text that is plainly a number counts as one."""
-    if kind_of(left) == kind_of(right):
+    if left is not None and kind_of(left) == kind_of(right):
         return bool(left == right)
     first, second = as_number(left), as_number(right)
     return None if first is None or second is None else first == second

@@ -7,17 +7,37 @@ from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
+from jmespath.functions import Functions, signature
 from jmespath.parser import ParsedResult
 
 from apps.core import jsontext
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, TooLarge
 
 LONGEST_EXPRESSION = 1000
+LARGEST_VALUE = 8 * 1024 * 1024
 MOST_COPIES = 200
 """How many times over an expression may repeat its data. Each `[@, @]` in a row doubles it."""
 
 _SIDE_BY_SIDE = {"multi_select_list", "multi_select_dict", "function_expression"}
 _IN_A_ROW = {"pipe", "subexpression", "index_expression", "projection", "value_projection", "filter_projection"}
+
+
+class _Functions(Functions):
+    """The two that make text, which could otherwise grow far beyond the data."""
+
+    @signature({"types": ["string"]}, {"types": ["array-string"]})
+    def _func_join(self, separator: str, texts: list[str]) -> str:
+        _check_length(len(separator) * len(texts) + sum(map(len, texts)))
+        return separator.join(texts)
+
+    @signature({"types": []})
+    def _func_to_string(self, value: Any) -> str:
+        text = value if isinstance(value, str) else jsontext.dumps(value)
+        _check_length(len(text))
+        return text
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 def render(template: Any, data: Mapping[str, Any], for_null: str | None = None) -> Any:
@@ -79,6 +99,8 @@ def _leading_expression(text: str) -> tuple[ParsedResult, str]:
 
 def _copies(node: Any) -> int:
     each = [_copies(child) for child in node["children"] if isinstance(child, dict)]
+    if node["type"] == "function_expression" and node["value"] == "map":
+        return math.prod(each)
     if node["type"] in _SIDE_BY_SIDE:
         return sum(each) or 1
     return math.prod(each) if node["type"] in _IN_A_ROW else max(each, default=1)
@@ -88,6 +110,8 @@ def _paths(node: Any) -> Iterator[tuple[str, ...]]:
     children = [child for child in node["children"] if isinstance(child, dict)]
     if names := _leading_names(node)[0]:
         yield names
+    elif node["type"] in ("current", "identity"):
+        yield ("steps",)  # all of the run's data
     elif node["type"] != "expref":
         # After the first of a row, names are looked up in what came before, not in the run's data.
         for child in children[:1] if node["type"] in _IN_A_ROW else children:
@@ -111,7 +135,7 @@ def _leading_names(node: Any) -> tuple[tuple[str, ...], bool]:
 
 def _value(expression: ParsedResult, data: Mapping[str, Any]) -> Any:
     try:
-        return expression.search(data)
+        return expression.search(data, _OPTIONS)
     except JMESPathTypeError as error:  # its own message quotes the value
         problem = f"{error.function_name}() needs {' or '.join(error.expected_types)}, and got {error.actual_type}."
     except JMESPathError as error:
@@ -119,6 +143,11 @@ def _value(expression: ParsedResult, data: Mapping[str, Any]) -> Any:
     except (TypeError, ValueError, OverflowError):
         problem = "Its values are of types that do not go together."
     raise Invalid(f"The expression {expression.expression!r} cannot be evaluated. {problem}")
+
+
+def _check_length(characters: int) -> None:
+    if characters > LARGEST_VALUE:
+        raise TooLarge(f"An expression makes a text longer than the limit of {LARGEST_VALUE:,} characters.")
 
 
 def _as_text(expression: ParsedResult, data: Mapping[str, Any], for_null: str | None) -> str:

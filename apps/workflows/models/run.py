@@ -63,6 +63,7 @@ class Run(Scoped):
     is_leased = models.BooleanField()
     due_at = models.DateTimeField(null=True, help_text="When its timer rings, or its lease runs out.")
     stalls = models.SmallIntegerField(help_text="How many workers in a row were lost before they committed anything.")
+    halt = ExactJSONField(null=True, help_text="Why the run around it has told it to stop.")
     outputs = ExactJSONField(null=True)
     problem = ExactJSONField(null=True)
     finished_at = models.DateTimeField("finished", null=True)

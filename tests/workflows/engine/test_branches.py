@@ -1,13 +1,15 @@
 """Parallel branches, for-each and sub-workflows."""
 
 import threading
+import time
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 
 from apps.gate.models import Call
 from apps.workflows.engine import starting, steering
 from apps.workflows.models import ProposedAction, Run
+from tests.support.servers import at_once, eventually
 from tests.support.upstream import HangUp, Status
 from tests.support.workflows import (
     add,
@@ -22,6 +24,7 @@ from tests.support.workflows import (
     path,
     pending,
     refund,
+    start,
     tool,
 )
 
@@ -205,3 +208,42 @@ def test_cancelling_reaches_nested_runs_and_fails_the_one_around(acme):
 def test_an_error_within_a_branch_can_be_handled_there(acme):
     install(acme, [*fan("broken", "sum"), BROKEN | {"on_error": "meet"}, add("sum"), JOIN, output()])
     assert finish(acme).status == "succeeded"
+
+
+def test_a_write_that_reported_an_error_is_not_sent_again_because_a_read_beside_it_may_be(shop, upstream):
+    both = threading.Barrier(2, timeout=20)
+
+    def refuse(params):
+        both.wait()
+        time.sleep(0.2 * (params["name"] == "refund"))
+        return {"content": [], "isError": True}
+
+    upstream.on_call = refuse
+    install(shop, [*fan("look", "pay", retry={"backoff": 0.01}), lookup(), refund(), JOIN, output()], unattended=True)
+    assert (finish(shop, mode="execute").status, orders(upstream)) == ("failed", ["A-1"])
+
+
+def test_a_nested_run_that_times_out_mid_write_awaits_that_write_and_makes_no_other(shop, upstream):
+    def answer_once_halted(params):
+        eventually(shop.all(Run).exclude(halt=None).exists)
+        connection.close()
+        return upstream.echo(params)
+
+    def time_out():
+        eventually(lambda: upstream.calls and shop.all(Run).filter(parent_id=None, is_leased=False).exists())
+        later(run, hours=2)
+
+    upstream.on_call = answer_once_halted
+    install(shop, line(refund(), refund("more", "B-2"), output()), "child", unattended=True)
+    install(shop, line(nested("child", timeout="1h"), output()), unattended=True, allowed_tools=["shop_refund"])
+    run = start(shop, mode="execute")
+    at_once(drive, time_out)
+    assert (drive(run).problem["code"], orders(upstream)) == ("timeout", ["A-1"])
+    assert path(run.with_nested()[1]) == {"start": "succeeded", "pay": "succeeded"}
+
+
+def test_a_dry_run_uses_up_no_idempotency_key(acme):
+    install(acme, line(output()), "child")
+    install(acme, line(tool("go", "workflow_start", {"workflow": "child", "idempotency_key": "order-1"}), output()))
+    assert [finish(acme, mode=mode).status for mode in ("dry_run", None, None)] == ["succeeded"] * 3
+    assert acme.all(Run).filter(workflow__name="child", mode="approval_gated").count() == 1

@@ -7,7 +7,23 @@ from django.utils import timezone
 
 from apps.connectors.models import Connector
 from apps.sources.models import Source
-from tests.support.workflows import add, decide, drive, finish, install, line, output, path, pending, refund, tool
+from apps.workflows.engine import starting
+from apps.workflows.models import Run
+from tests.support.workflows import (
+    add,
+    decide,
+    drive,
+    finish,
+    install,
+    later,
+    line,
+    lookup,
+    output,
+    path,
+    pending,
+    refund,
+    tool,
+)
 
 FIND = tool("find", "search", {"query": "refund policy"})
 ASK = {"id": "ask", "type": "approval"}
@@ -69,7 +85,7 @@ def test_a_source_that_its_starter_loses_stops_a_waiting_run(shop):
     install(shop, line(FIND, {"id": "nap", "type": "wait", "for": "1h"}, output(all="{{ steps.find }}")))
     run = finish(shop)
     shop.all(Source).update(inherits_readers=False, readers=[])
-    type(run).objects.filter(pk=run.pk).update(due_at=timezone.now())
+    Run.objects.filter(pk=run.pk).update(due_at=timezone.now())
     assert (drive(run).status, "may no longer read" in run.problem["detail"]) == ("failed", True)
 
 
@@ -103,3 +119,58 @@ def test_each_approval_lets_a_run_spend_its_budget_once_more(acme):
     assert (list(path(run))[-2:], "is 12, which is over" in pending(run)[0].reason) == (["b", "c!cost"], True)
     assert list(path(decide(acme, run)))[-2:] == ["e", "f!cost"]
     assert decide(acme, run).status == "succeeded"
+
+
+def test_every_attempt_counts_toward_the_budget_and_no_error_branch_takes_a_refusal(shop, upstream):
+    upstream.on_call = lambda params: {"content": [], "isError": True}
+    loop = {"id": "each", "type": "for_each", "items": [1], "body": "look", "on_error": "done"}
+    install(shop, [*line(loop, output()), lookup(cost=6, retry={"backoff": 0.01})], checkpoints={"budget": 10})
+    run = decide(shop, finish(shop), "reject")
+    assert (run.problem["code"], len(upstream.calls), "done" in path(run)) == ("rejected", 1, False)
+
+
+def test_required_evidence_must_still_be_fresh_when_the_approved_write_is_sent(shop, upstream):
+    install(shop, line(FIND, refund(), output()), required_evidence=[{"name": "policy", "freshness": "10m"}])
+    run = finish(shop)
+    age(shop, minutes=20)
+    assert ("fresh within 10m" in decide(shop, run).problem["detail"], upstream.calls) == (True, [])
+
+
+def test_an_approved_write_carries_out_nothing_that_its_starter_has_lost(shop, upstream):
+    shop.connect(upstream.url, name="vault")
+    install(shop, line(tool("look", "vault_lookup", {"order": "A"}), refund(), output()))
+    run = finish(shop)
+    shop.connect(upstream.url, name="vault", readers=["user:lead"])
+    assert (decide(shop, run).status, len(upstream.calls)) == ("failed", 1)
+
+
+@pytest.mark.parametrize("drawn_from", ["connector", "source", "changed source", "confidential connector"])
+def test_a_request_goes_only_to_approvers_who_may_read_what_the_run_put_in_it(shop, upstream, drawn_from):
+    shop.apply(users=[{"name": "outsider", "roles": ["approver"]}])
+    shop.add_files({"refunds.md": "The refund policy is private."}, readers=["group:finance"])
+    shop.connect(upstream.url, name="vault", sensitivity="confidential", readers=["everyone"])
+    shop.connect(upstream.url, ceiling="confidential")
+    reading = {"connector": lookup("find"), "confidential connector": tool("find", "vault_lookup", {"order": "A"})}
+    asking = (
+        refund(order="{{ to_string(steps.find) }}")
+        if "confidential" in drawn_from
+        else ASK | {"message": "{{ steps.find }}"}
+    )
+    install(shop, line(reading.get(drawn_from, FIND), {"id": "nap", "type": "wait", "for": "1h"}, asking, output()))
+    run = finish(shop)
+    if drawn_from == "changed source":
+        shop.add_files({"refunds.md": "The refund policy is still private."}, readers=["group:finance"])
+    [request] = pending(later(run, hours=2))
+    assert shop.listed("outsider", "approvals") == []
+    assert shop.decide("outsider", {"approval_id": str(request.pk)}).status_code == 404
+    assert decide(shop, run).status == "succeeded"
+
+
+def test_what_a_trigger_hands_a_run_counts_toward_ceilings(shop, upstream):
+    shop.add_files({"layoffs.md": "Soon."}, "plans", ["group:finance"], sensitivity="confidential")
+    install(shop, line(lookup(order="{{ trigger.title }}"), output()))
+    cause = starting.Cause(
+        "source", None, {"title": "layoffs"}, [shop.get(Source, external_id="layoffs.md").current_id]
+    )
+    run = drive(Run.objects.get(pk=starting.through_gate(shop.actor("analyst"), cause, "flow", {})))
+    assert (run.status, upstream.calls) == ("waiting_for_approval", [])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, TooLarge
 from apps.workflows.format.expressions import references, render
 
 DATA = {"inputs": {"n": 2, "names": ["a", "b"], "text": "}} {{ inputs.n }}"}, "steps": {"my-step": {"ok": True}}}
@@ -54,3 +54,16 @@ def test_any_text_gives_a_value_or_a_clear_refusal(pieces):
 def test_references_are_the_names_looked_up_in_the_runs_data():
     template = ["{{ steps.a.hits[?score > `1`].title | [0] }}", "{{ sort_by(steps.b, &size) || [item, inputs.n] }}"]
     assert references(template) == {("steps", "a", "hits"), ("steps", "b"), ("item",), ("inputs", "n")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ inputs" + " | to_string([@])" * 24 + " }}",
+        "{{ " + "map(&[@, @, @, @, @, @], " * 7 + "[inputs]" + ")" * 7 + " }}",
+        "{{ join(inputs.text, inputs.names) }}",
+    ],
+)
+def test_no_expression_grows_without_bound(text):
+    with pytest.raises((Invalid, TooLarge)):
+        render(text, {"inputs": {"text": "x" * 10_000, "names": [""] * 10_000}})

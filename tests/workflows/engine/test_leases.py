@@ -10,8 +10,9 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.core.concurrency import close_loop_resources, wait_for
-from apps.workflows.engine import advancing, driver, steering
+from apps.workflows.engine import advancing, calls, driver, steering
 from apps.workflows.models import Nudge, Run
+from tests.support.servers import eventually
 from tests.support.workflows import add, drive, finish, install, line, lookup, output, path, refund, start
 
 
@@ -144,3 +145,15 @@ def test_a_step_of_a_built_in_read_is_one_statement(acme, monkeypatch):
     )
     drive(run)
     assert (run.status, len([one for one in statements if one != driver._CLAIM])) == ("succeeded", 12)
+
+
+def test_runs_that_find_their_connector_busy_are_let_go(shop, mid_step, monkeypatch):
+    monkeypatch.setattr(calls, "MOST_AT_CONNECTOR", 1)
+    monkeypatch.setattr(calls, "PATIENCE_SECONDS", 0.05)
+    _, go_on = mid_step(lookup())
+    second = start(shop)
+    drive()
+    eventually(Run.objects.filter(pk=second.pk, lease__gt=0, is_leased=False, finished_at=None).exists)
+    go_on()
+    run_out(second)
+    assert drive(second).status == "succeeded"

@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from django.utils import timezone
 
 from apps.workflows.engine import history
 from tests.support.upstream import Status
@@ -41,6 +42,9 @@ def test_values_flow_from_step_to_step_and_keep_their_types(acme):
         (["a", 2], "contains", 2, "yes", ""),
         ("refund", "contains", "fun", "yes", ""),
         ([], "truthy", None, "no", ""),
+        ("a", "!=", None, "yes", ""),
+        (None, "==", None, "yes", ""),
+        (None, "==", "{{ inputs.absent }}", "no", "== cannot compare a missing value with a missing value."),
         (True, "==", 1, "no", "== cannot compare true or false with a number."),
         (None, "!=", "paid", "no", "!= cannot compare a missing value with text."),
         ("secret", ">", 3, "no", "> cannot compare text with a number."),
@@ -95,7 +99,9 @@ def test_a_wait_holds_no_worker_and_ends_on_time(acme):
 def test_a_wait_until_needs_a_time(acme):
     install(acme, line({"id": "rest", "type": "wait", "until": "{{ inputs.at }}"}, output()))
     assert finish(acme, at="2001-01-01T00:00:00Z").status == "succeeded"
-    assert finish(acme, at="2999-01-01T09:00:00+01:00").due_at.isoformat() == "2999-01-01T08:00:00+00:00"
+    year = timezone.now().year + 2
+    assert finish(acme, at=f"{year}-01-01T09:00:00+01:00").due_at.isoformat() == f"{year}-01-01T08:00:00+00:00"
+    assert "ten years" in finish(acme, at="9999-12-31T23:59:59-05:00").problem["detail"]
     assert "ISO 8601" in finish(acme, at="soon").problem["detail"]
 
 
