@@ -85,6 +85,7 @@ def erase_derived(workspace_id: UUID, version_ids: Collection[UUID]) -> None:
 
 def erase_once_settled(call: Call) -> None:
     """For a call that was under way or in doubt when its run was erased."""
+    assert call.run_id
     if call.status not in of_runs.UNSETTLED and Run.objects.filter(pk=call.run_id, erased_at__isnull=False).exists():
         of_runs.erase(Call.objects.filter(pk=call.pk))
 
