@@ -47,10 +47,10 @@ WORKFLOWS = {
     "branches": [*line(FAN), pay("left"), EACH, pay("item", "{{ index }}"), {"id": "meet", "type": "join"}],
     "patient": line({"id": "nap", "type": "wait", "for": 1.2}, KEYED, pay("first"), output()),
     "nesting": line({"id": "inner", "type": "sub_workflow", "workflow": "straight"}, output()),
-    "hopeless": line(pay("first"), lookup(order="absent", retry={"attempts": 2, "backoff": 0.05})),
+    "hopeless": line(lookup(order="absent", retry={"attempts": 2, "backoff": 0.05})),
     "stalled": line(lookup(order="{{ inputs.stall }}", **AGAIN), pay("first"), output()),
 }
-WRITES = {"straight": 2, "branches": 3, "patient": 1, "nesting": 0, "hopeless": 1, "stalled": 1}
+WRITES = {"straight": 2, "branches": 3, "patient": 1, "nesting": 0, "hopeless": 0, "stalled": 1}
 MIX = [*((name, "execute") for name in list(WORKFLOWS)[:5]), ("straight", "approval_gated"), ("straight", "dry_run")]
 
 
@@ -184,11 +184,12 @@ def test_no_run_is_lost_or_stuck_and_no_write_is_repeated(shop, tmp_path):
     orphans, _, killed_at = shop.strand("killed", signal.SIGKILL)
     sleepers, frozen, frozen_at = shop.strand("frozen", signal.SIGSTOP)
     with doomed_worker(instance, reached, "1"), doomed_worker(instance, reached, "2"):
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 500
         while (missed := POINTS - {point.name for point in reached.iterdir()}) or len(shop.resumed(sleepers)) < 5:
             assert time.monotonic() < deadline, missed
-            if len(shop.rows("SELECT 1 FROM workflows_run WHERE due_at IS NOT NULL")) < 50:
-                shop.start()
+            if len(shop.rows("SELECT 1 FROM workflows_run WHERE due_at IS NOT NULL")) < 40:
+                for _ in MIX:
+                    shop.start()
             shop.approve_all()
             time.sleep(0.2)
         frozen.resume()

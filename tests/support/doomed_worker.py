@@ -2,6 +2,7 @@
 
 A point is the moment before or after a commit, named by the event that commits. Those that have had their kill are
 files in the folder that is given. Leases and waits are shortened, so that each death costs little time.
+Deaths do not count against a run, which would rightly be failed after so many.
 """
 
 import itertools
@@ -71,6 +72,7 @@ def doomed_commit(connection):
 
 sql.aquery, BaseDatabaseWrapper.commit, Entry.row = doomed_statement, doomed_commit, noted_row
 driver.LEASE, effects.GRACE = timedelta(seconds=2), timedelta(seconds=1)
+driver._CLAIM = driver._CLAIM.replace("stalls + is_leased::int", "0")
 chance = random.Random(sys.argv[2])
 while True:
     countdown = itertools.count(chance.randrange(20, 400), -1)  # it is killed at random too

@@ -15,8 +15,13 @@ MOST_AT_ONCE = 8
 
 class Pool:
     def __init__(self) -> None:
+        self._inherited: list[object] = []
         self._begin()
-        os.register_at_fork(after_in_child=self._begin)
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def _leave_to_parent(self) -> None:
+        self._inherited.append(self._idle)  # freeing a session would close it, with threads that the child lacks
+        self._begin()
 
     def _begin(self) -> None:
         self._lock = threading.Lock()

@@ -28,6 +28,7 @@ _FIELDS = Run._meta.concrete_fields
 _NAMES = [field.attname for field in _FIELDS]
 _JSON = {place: field for place, field in enumerate(_FIELDS) if isinstance(field, ExactJSONField)}
 # Runs that were nudged come first, since a person is often waiting for them. A run in another's hands keeps its nudges.
+# Runs that lose worker after worker drift apart, so that one which kills its workers does not take the others with it.
 _CLAIM = f"""
     WITH nudged AS (
         SELECT id FROM workflows_run WHERE id = ANY(ARRAY(SELECT run_id FROM workflows_nudge)) AND NOT is_leased
@@ -41,7 +42,8 @@ _CLAIM = f"""
         DELETE FROM workflows_nudge WHERE run_id = ANY((SELECT ids FROM taken)::uuid[])
     )
     UPDATE workflows_run
-    SET lease = lease + 1, stalls = stalls + is_leased::int, is_leased = TRUE, due_at = now() + %(lease)s
+    SET lease = lease + 1, stalls = stalls + is_leased::int, is_leased = TRUE,
+        due_at = now() + %(lease)s * (1 + least(stalls, 2) * random())
     WHERE id = ANY((SELECT ids FROM taken)::uuid[]) AND finished_at IS NULL
     RETURNING {", ".join(_NAMES)}
 """  # noqa: S608 - column names from the model
