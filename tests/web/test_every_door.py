@@ -35,34 +35,36 @@ def routes(patterns=None, prefix=""):
 
 CALLBACKS = dict(routes())
 GUARDED = sorted(CALLBACKS.keys() - PUBLIC)
-BUTTONS = {name[3:] for page in admin.site._registry.values() for name in dir(type(page)) if name.startswith("do_")}
+PAGES = {f"admin/{m._meta.app_label}/{m._meta.model_name}/": page for m, page in admin.site._registry.items()}
+
+
+def page_of(route):
+    return next((page for prefix, page in PAGES.items() if route.startswith(prefix)), None)
 
 
 def addresses(route, ids):
-    """The route with each of the ids in it, and with each button that an admin page has."""
+    """The route with each of the ids in it, with each button that its admin page has, and with one that it lacks."""
+    buttons = ["unknown", *(name[3:] for name in dir(type(page_of(route))) if name.startswith("do_"))]
     return {
         "/" + PARAMETER.sub(lambda found, known=known, pk=pk: known.get(found[1] or found[2], str(pk)), route)
         for pk in ids
-        for known in (NOT_A_RECORD | {"button": button} for button in BUTTONS)
+        for known in (NOT_A_RECORD | {"button": button} for button in buttons)
     }
 
 
 @pytest.fixture(scope="module")
 def ids(demo):
     """A row of every model, and the workspace itself."""
-    rows = [demo.all(model).first() for model in apps.get_models() if issubclass(model, Scoped)]
-    assert None not in rows, "the demo must have a row of every model"
-    return {Workspace: demo.workspace.pk} | {type(row): row.pk for row in rows}
+    rows = {model: demo.all(model).first() for model in apps.get_models() if issubclass(model, Scoped)}
+    assert not [model for model, row in rows.items() if row is None], "the demo must have a row of every model"
+    return {Workspace: demo.workspace.pk} | {model: row.pk for model, row in rows.items()}
 
 
 def ids_for(route, ids, browser):
     """The ids of the route's own models where those can be told, and otherwise all of them."""
     view = CALLBACKS[route]
     model = getattr(getattr(getattr(view, "cls", None), "queryset", None), "model", None)
-    model = model or next(
-        (m for m in ids if route.startswith(f"admin/{m._meta.app_label}/{m._meta.model_name}/")), None
-    )
-    if model:
+    if model := model or getattr(page_of(route), "model", None):
         return [ids[model]]
     lookups = "" if route.startswith("api/") else lookups_of_an_unknown_id(route, browser)
     return [pk for model, pk in ids.items() if f'"{model._meta.db_table}"' in lookups] or ids.values()
