@@ -6,7 +6,7 @@ import pytest
 from cortex.cli import frame
 from cortex.demo import desk as demo_desk
 from cortex.home import Home, free_port
-from tests.support.company import Company
+from tests.support.company import Company, without_concerns
 from tests.support.servers import Desk, serving
 from tests.support.upstream import ScriptedUpstream
 
@@ -99,7 +99,8 @@ def acme(new_company):
 @pytest.fixture
 def shop(acme, upstream):
     """With the connector `shop`, whose tools `lookup` and `refund` the bot and the analyst may call."""
-    acme.connect(upstream.url)
+    with without_concerns():
+        acme.connect(upstream.url)
     return acme
 
 

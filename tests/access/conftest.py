@@ -4,5 +4,5 @@ import pytest
 @pytest.fixture
 def pair(shop):
     """The shop, with a second admin."""
-    shop.apply(users=[{"name": "second", "roles": ["admin"]}])
+    shop.arrange(users=[{"name": "second", "roles": ["admin"]}])
     return shop

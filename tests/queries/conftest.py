@@ -13,5 +13,5 @@ def sales(acme):
 def regional(acme):
     """The same, but each person sees the customers of their own region."""
     regions = {"analyst": "North", "lead": "South", "steward": "North"}
-    acme.apply(users=[{"name": name, "attributes": {"region": region}} for name, region in regions.items()])
+    acme.arrange(users=[{"name": name, "attributes": {"region": region}} for name, region in regions.items()])
     return Modelled(acme)

@@ -36,6 +36,11 @@ CAST = {
 }
 
 
+def without_concerns():
+    """For set-up whose report nobody reads: looking for concerns takes a query or more for each app."""
+    return mock.patch.object(concerns, "finders", [])
+
+
 class Company:
     def __init__(self, address, folder, **sections):
         self.name = f"w{uuid.uuid4().hex[:12]}"
@@ -43,8 +48,7 @@ class Company:
         self.folder.mkdir()
         self.http = httpx2.Client(base_url=f"{address}/api/v1/", timeout=60, trust_env=False, verify=False)
         self._tokens = {}
-        with mock.patch.object(concerns, "finders", []):  # nobody reads this report's warnings
-            self.apply(**CAST | sections)
+        self.arrange(**CAST | sections)
         self.workspace = Workspace.objects.get(name=self.name)
         self.operator = Actor.operator(self.workspace.pk)
 
@@ -53,6 +57,10 @@ class Company:
 
     def apply(self, **sections):
         return applying.apply({"workspace": self.name, **sections}, self.folder)
+
+    def arrange(self, **sections):
+        with without_concerns():
+            self.apply(**sections)
 
     def get(self, model, **lookups):
         return model.objects.get(workspace=self.workspace, **lookups)
@@ -110,7 +118,7 @@ class Company:
             (self.folder / name / path).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name / path).write_bytes(content.encode() if isinstance(content, str) else content)
         connector = {"name": name, "type": "files", "config": {"path": name}, "readers": list(readers), **fields}
-        self.apply(connectors=[connector])
+        self.arrange(connectors=[connector])
         return self.sync(name)
 
     def sync(self, name="docs"):

@@ -11,7 +11,7 @@ from apps.sources.models import Source
 def connector(company, name="docs"):
     if not company.all(Connector).filter(name=name).exists():
         (company.folder / name).mkdir()
-        company.apply(connectors=[{"name": name, "type": "files", "config": {"path": name}, "readers": ["everyone"]}])
+        company.arrange(connectors=[{"name": name, "type": "files", "config": {"path": name}, "readers": ["everyone"]}])
     return company.get(Connector, name=name)
 
 

@@ -50,7 +50,7 @@ class Modelled:
         (company.folder / name).mkdir()
         entry = {"name": name, "type": "duckdb", "config": {"path": name}, "readers": ["group:finance"]}
         self.write(**FILES)
-        company.apply(
+        company.arrange(
             connectors=[entry | fields],
             semantic_models=[{"name": name, "connector": name, "owner": "analyst", "definition": definition}],
         )

@@ -2,7 +2,7 @@
 
 
 def under_policy(company, binding=None, **policy):
-    company.apply(
+    company.arrange(
         approval_policies=[{"name": "refunds", **policy}],
         connectors=[{"name": "shop", "tools": {"refund": {"approval_policy": "refunds", **(binding or {})}}}],
     )

@@ -72,7 +72,7 @@ class Warehouse:
         given = self.config | (config or {})
         if "url" in given:
             given["url"] = with_password(given["url"])
-        company.apply(
+        company.arrange(
             connectors=[{"name": name, "type": self.engine, "config": given, "readers": [*readers], **fields}]
         )
         sync = company.sync(name)
