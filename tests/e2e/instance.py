@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from cortex.home import Home, free_port
 from cortex.local.postgres import Postgres
@@ -58,6 +59,14 @@ class Instance:
 
     def token(self, *arguments):
         return self.run("token", *arguments).stdout.removesuffix("\n")
+
+    def give_password(self, *names):
+        """Sets PASSWORD without the seconds that `cortex password` takes to start. The refund's test runs that."""
+        hasher = PBKDF2PasswordHasher()
+        hashed = hasher.encode(PASSWORD, hasher.salt(), iterations=1)
+        statement = "UPDATE identity_account SET password = %s WHERE username = ANY(%s)"
+        with self.database() as database:
+            assert database.execute(statement, [hashed, list(names)]).rowcount == len(names)
 
     def database(self):
         return psycopg.connect(Postgres(self.home).url, autocommit=True)

@@ -15,8 +15,7 @@ grants:
 def test_an_admin_previews_a_deletion_that_another_admin_must_approve(running, visit):
     (running.folder / "pair.yaml").write_text(COMPANY)
     running.run("apply", running.folder / "pair.yaml")
-    for name in ("pair-first", "pair-second"):
-        running.run("password", name, stdin=PASSWORD)
+    running.give_password("pair-first", "pair-second")
     running.run("call", "search", '{"query": "leave"}', "--as", "pair-first", succeeds=False)
 
     page = visit(running, "pair-first", PASSWORD, "/admin/grants/grant/")

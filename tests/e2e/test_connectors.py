@@ -18,7 +18,7 @@ def set_up(running, workspace, **connector):
         "grants": [{"name": "all", "to": "everyone", "connector": "shop", "allow": ["*"]}],
     }
     running.run("apply", "-", stdin=yaml.safe_dump(configuration))
-    running.run("password", keeper, stdin=f"{PASSWORD}\n")
+    running.give_password(keeper)
     headers = {"Authorization": f"Bearer {running.token(keeper)}"}
     address = f"{running.address}/api/v1/tools/shop_lookup"
     return keeper, lambda: httpx2.post(address, json={"order": "A-1"}, headers=headers, trust_env=False).status_code

@@ -73,8 +73,7 @@ def design_from_nothing(page):
 def test_a_workflow_is_designed_tried_published_and_changed_on_a_phone(running, visit, tmp_path):
     (tmp_path / "cortex.yaml").write_text(CONFIGURATION)
     running.run("apply", str(tmp_path / "cortex.yaml"))
-    for name in ("flow-author", "flow-reviewer"):
-        running.run("password", name, stdin=PASSWORD)
+    running.give_password("flow-author", "flow-reviewer")
 
     page = visit(running, "flow-author", PASSWORD, path="/workflows/")
     design_from_nothing(page)

@@ -39,7 +39,7 @@ def test_a_removal_of_most_sources_is_confirmed_in_admin_or_at_the_command_line(
         "connectors": [{"name": "docs", "type": "files", "config": {"path": str(tmp_path)}, "readers": ["everyone"]}],
     }
     running.run("apply", "-", stdin=yaml.safe_dump(configuration))
-    running.run("password", "pruner", stdin=f"{PASSWORD}\n")
+    running.give_password("pruner")
     sync = ["sync", "docs", "-w", "pruning"]
     running.run(*sync)
 

@@ -34,7 +34,7 @@ def projecting(neo4j_server, tmp_path):
 def test_synced_facts_reach_neo4j_and_an_outage_shows_until_a_rebuild_gets_through(projecting, neo4j_server, visit):
     (instance, relay), (server, driver) = projecting, neo4j_server
     instance.run("apply", instance.folder / "cortex.yaml")
-    instance.run("password", "keeper", stdin=PASSWORD)
+    instance.give_password("keeper")
     instance.run("sync", "wiki")
     named = "MATCH (page:Document {workspace: 'analysts'})-->(:Person) RETURN page.name"
     assert eventually(lambda: driver.execute_query(named).records)[0].value() == "Billing runbook"

@@ -4,7 +4,7 @@ from tests.e2e.instance import PASSWORD
 
 
 def test_a_member_explores_their_own_region_on_a_phone(running, visit):
-    running.run("password", "demo-north", stdin=PASSWORD)
+    running.give_password("demo-north")
     page = visit(running, "demo-north", PASSWORD, path="/explore/", viewport={"width": 375, "height": 700})
     page.get_by_label("Revenue", exact=True).press("Space")
     page.get_by_label("Time", exact=True).select_option(label="By month")

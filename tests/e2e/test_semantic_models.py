@@ -25,8 +25,7 @@ def test_an_owner_edits_by_form_and_a_steward_approves_the_difference_on_a_phone
     (tmp_path / "shop" / "orders.csv").write_text("status,total\npaid,10\n")
     (tmp_path / "cortex.yaml").write_text(CONFIGURATION)
     running.run("apply", str(tmp_path / "cortex.yaml"))
-    for name in ("modeller", "model-steward"):
-        running.run("password", name, stdin=PASSWORD)
+    running.give_password("modeller", "model-steward")
 
     page = visit(running, "modeller", PASSWORD, path="/metrics/")
     page.get_by_role("link", name="shop").click()

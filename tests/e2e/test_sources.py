@@ -19,8 +19,7 @@ def test_a_citation_opens_its_passage_until_a_rule_closes_the_source(running, vi
     running.run("apply", running.folder / "shelf.yaml")
     (running.folder / "papers" / "Club" / "boats.txt").write_text(TEXT)
     running.run("sync", "papers", "-w", "shelf")
-    for name in ("shelf-steward", "shelf-reader"):
-        running.run("password", name, stdin=PASSWORD)
+    running.give_password("shelf-steward", "shelf-reader")
 
     reader = visit(running, "shelf-reader", PASSWORD, "/sources/health/", viewport={"width": 375, "height": 700})
     reader.get_by_role("link", name="Club/boats.txt").click()

@@ -42,7 +42,7 @@ grants:
 @pytest.fixture
 def bot(running, desk):
     running.run("apply", "-", stdin=CONFIGURATION.replace("DESK", desk.url))
-    running.run("password", "triage-lead", stdin=f"{PASSWORD}\n")
+    running.give_password("triage-lead")
     return McpClient(running.address, running.token("triage-bot"))
 
 

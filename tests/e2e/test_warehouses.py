@@ -11,7 +11,7 @@ def test_the_operator_adds_a_warehouse_and_sees_its_tables(running, visit):
     warehouse = warehouses.create("postgres", "CREATE TABLE invoices (id int PRIMARY KEY, net_amount numeric(9, 2))")
     users = [{"name": "warehouse-keeper", "roles": ["admin"]}]
     running.run("apply", "-", stdin=yaml.safe_dump({"workspace": "warehousing", "users": users}))
-    running.run("password", "warehouse-keeper", stdin=f"{PASSWORD}\n")
+    running.give_password("warehouse-keeper")
     with running.database() as database:
         database.execute("UPDATE identity_account SET is_superuser = true WHERE username = 'warehouse-keeper'")
     page = visit(running, "warehouse-keeper", PASSWORD, "/admin/connectors/connector/add/")

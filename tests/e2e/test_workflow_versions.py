@@ -22,7 +22,7 @@ workflows:
 def test_an_applied_high_risk_version_is_approved_and_then_allowed_to_run_unattended(running, visit, tmp_path):
     (tmp_path / "cortex.yaml").write_text(CONFIGURATION)
     assert "double v1 stays pending" in str(running.json("apply", str(tmp_path / "cortex.yaml"))["warnings"])
-    running.run("password", "version-admin", stdin=PASSWORD)
+    running.give_password("version-admin")
 
     page = visit(running, "version-admin", PASSWORD, "/admin/", viewport={"width": 375, "height": 800})
     page.locator("a[href^='/workflows/versions/']").click()
