@@ -25,6 +25,7 @@ def test_the_official_client_lists_and_calls_an_sdk_servers_tools(acme, desk, mo
         "metric_query",
         "workflow_list",
         "workflow_start",
+        "run_get",
         "desk_lookup",
         "desk_refund",
     }
