@@ -15,11 +15,11 @@ hypothesis.settings.load_profile("seeded")
 
 # Each worker builds its own demo and servers, so tests that share one go to one worker. The longest start first.
 GROUPS = {
+    "tests/e2e/": "demo instance",
     "tests/e2e/test_crashes.py": "crashing instance",
+    "tests/web/": "demo workspace",
     "tests/e2e/test_lifecycle.py": "bare instance",
     "tests/e2e/test_neo4j.py": "neo4j",
-    "tests/e2e/": "demo instance",
-    "tests/web/": "demo workspace",
     "tests/graph/projection/": "neo4j",
     "tests/adapters/warehouses/": "warehouses",
     "tests/metrics/planning/": "warehouses",
@@ -30,7 +30,8 @@ GROUPS = {
 
 def pytest_collection_modifyitems(items):
     def group(item):
-        return next((name for path, name in GROUPS.items() if item.nodeid.startswith(path)), str(item.path))
+        nearest = max(filter(item.nodeid.startswith, GROUPS), key=len, default=None)
+        return GROUPS.get(nearest, str(item.path))
 
     place = {name: number for number, name in enumerate(GROUPS.values())}
     items.sort(key=lambda item: place.get(group(item), len(GROUPS)))
