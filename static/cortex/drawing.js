@@ -3,9 +3,9 @@
   const places = new Map();
   const shown = new Map();
 
-  document.addEventListener("scroll", ({ target }) => {
-    if (target.matches?.(".cx-drawing")) places.set(target.id, [target.scrollLeft, target.scrollTop]);
-  }, true);
+  document.addEventListener("htmx:beforeSwap", () => {
+    for (const { id, scrollLeft, scrollTop } of document.querySelectorAll(".cx-drawing")) places.set(id, [scrollLeft, scrollTop]);
+  });
 
   const settle = () => {
     for (const drawing of document.querySelectorAll(".cx-drawing:not([data-settled])")) {

@@ -40,7 +40,7 @@ def test_a_run_is_started_from_its_form_followed_while_it_is_approved_and_replay
     for moment in (2, 3):
         page.get_by_role("button", name="Next").click()
         expect(page.locator("#moment")).to_contain_text(f"{moment} of")
-    expect(page.locator(".cx-note")).to_have_text(["succeeded"])
+    expect(page.locator(".cx-note")).to_have_text(["succeeded", "succeeded"])
     page.get_by_label("Transition").press("End")
     expect(node(page, "done")).to_have_text("succeeded")
 
