@@ -1,5 +1,6 @@
 """The web process. MCP and the tools are served beside Django's middleware, which tokens have no use for."""
 
+import gc
 import io
 import os
 import threading
@@ -105,6 +106,8 @@ def _bounded(receive: Any, largest: int) -> Any:
 async def _live_and_die(receive: Any, send: Any) -> None:
     await receive()
     get_resolver().check()  # imports every view now, and not during the first request
+    gc.freeze()  # or each full collection would walk all that was imported
+    gc.set_threshold(20_000)  # a result's objects then come and go between two collections
     threading.Thread(target=_load_embedding_model, daemon=True).start()
     await send({"type": "lifespan.startup.complete"})
     await receive()
