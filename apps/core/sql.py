@@ -34,10 +34,11 @@ def as_row(columns: Mapping[str, Any]) -> str:
     return orjson.dumps({name: value for name, value in columns.items() if value is not None}).decode()
 
 
-def query(statement: str, parameters: Parameters = (), *, binary: bool = False) -> Rows:
-    """Runs on Django's connection, so inside the caller's transaction."""
+def query(statement: str, parameters: Parameters = (), *, binary: bool = False, is_numbered: bool = False) -> Rows:
+    """Runs on Django's connection, so inside the caller's transaction. A numbered statement has `$1` for `%s`."""
     connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    kind = psycopg.RawCursor if is_numbered else psycopg.Cursor
+    with connection.wrap_database_errors, kind(connection.connection) as cursor:
         cursor.execute(statement, parameters, binary=binary)
         return cursor.fetchall() if cursor.description else []
 

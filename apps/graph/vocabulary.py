@@ -77,7 +77,7 @@ def type_of(number: int) -> EntityType:
 
 def id_of(number: int) -> str:
     """The form that users see, such as `person-03f9c2d41be07a5`."""
-    return f"{type_of(number).value}-{number & (1 << _HASH_BITS) - 1:015x}"
+    return f"{type_of(number)!s}-{number & (1 << _HASH_BITS) - 1:015x}"
 
 
 def parse_id(entity_id: str) -> int:

@@ -99,6 +99,11 @@ class Atlas:
         """What was worked out from this atlas, and lapses with it."""
         return {}
 
+    @cached_property
+    def fetched(self) -> dict[Any, Any]:
+        """Rows that were read while it was current: see `recalling`."""
+        return {}
+
     def updated(self, sources: bytes, assertions: bytes) -> Self:
         """With these sources and assertions as they now are."""
         atlas = self._with_sources(np.frombuffer(sources, _SOURCE_WIRE)) if sources else self
@@ -170,3 +175,9 @@ def among(numbers: Numbers, ordered: Numbers) -> NDArray[np.bool_]:
     if not len(ordered):
         return np.zeros(len(numbers), np.bool_)
     return np.asarray(ordered.take(ordered.searchsorted(numbers), mode="clip") == numbers)
+
+
+def keep(kept: dict[Any, Any], key: object, value: object, most: int) -> None:
+    kept[key] = value
+    for oldest in list(kept)[:-most]:
+        kept.pop(oldest, None)

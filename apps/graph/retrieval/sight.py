@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apps.graph import joining, vocabulary
-from apps.graph.retrieval.atlas import Atlas, Index, Numbers, Rows, among, short_ids
+from apps.graph.retrieval.atlas import Atlas, Index, Numbers, Rows, among, keep, short_ids
+
+SMALLEST_HUB = 2000
+HUBS_KEPT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,21 @@ class Sight:
         rows = self.atlas.rows.take(places)
         kept = self.admits(rows, on) & rows["is_served"]
         return self.merged(rows.compress(kept)), self.canonical(under.compress(kept))
+
+    def around(self, number: int, on: date | None) -> tuple[NDArray[np.int32], Numbers]:
+        """The places in the atlas of its relations that hold on that day, and their other ends, ordered by those."""
+        if found := self._hubs.get((number, on)):
+            return found
+        places, _ = self.atlas.links.find(self.members([number]))
+        rows = self.atlas.rows.take(places)
+        kept = self.admits(rows, on) & rows["is_served"]
+        others = self.canonical(rows["subject"][kept]) ^ self.canonical(rows["object"][kept]) ^ number
+        order = others.argsort()
+        order = order[others[order] != number]
+        found = places[kept][order], others[order]
+        if len(places) >= SMALLEST_HUB:  # most walks pass through the same few
+            keep(self._hubs, (number, on), found, HUBS_KEPT)
+        return found
 
     def merged(self, rows: Rows) -> Rows:
         """Changes the rows that it is given."""
@@ -91,6 +109,10 @@ class Sight:
             named, firsts = np.unique(rows["subject"][order], return_index=True)
             self._names.update(zip(named.tolist(), rows["id"][order[firsts]].tolist(), strict=True))
         return {number: self._names[number] for number in wanted if number in self._names}
+
+    @cached_property
+    def _hubs(self) -> dict[tuple[int, date | None], tuple[NDArray[np.int32], Numbers]]:
+        return {}
 
     @cached_property
     def _names(self) -> dict[int, bytes]:

@@ -1,7 +1,7 @@
 """Expands from entities within budgets. It works on numbers alone, and counts only what the reader may know."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import chain, islice, pairwise
@@ -137,12 +137,11 @@ def goes_further(sight: Sight, walk: Walk, on: date | None) -> bool:
 
 def relations(sight: Sight, number: int, on: date | None, facts: Numbers | None = None) -> Iterator[Edge]:
     """In the order of the other end's number, which puts people and teams before documents."""
-    rows, _ = sight.read(sight.atlas.links, [number], on)
-    kept = rows["subject"] != rows["object"]
+    places, others = sight.around(number, on)
     if facts is not None and len(facts):
-        kept &= np.isin(rows["fact"], facts)
-    places = np.flatnonzero(kept)
-    yield from _edges(sight, rows, places, (rows["subject"] ^ rows["object"] ^ number)[places])
+        kept = np.isin(sight.atlas.rows["fact"][places], facts)
+        places, others = places[kept], others[kept]
+    yield from _edges(sight, lambda some: sight.merged(sight.atlas.rows.take(places[some])), others)
 
 
 def values(sight: Sight, number: int, on: date | None) -> Iterator[Edge]:
@@ -151,16 +150,16 @@ def values(sight: Sight, number: int, on: date | None) -> Iterator[Edge]:
 
 
 def edges_of(sight: Sight, rows: Rows) -> Iterator[Edge]:
-    return _edges(sight, rows, np.arange(len(rows)), rows["fact"])
+    order = rows["fact"].argsort()
+    return _edges(sight, lambda some: rows.take(order[some]), rows["fact"][order])
 
 
-def _edges(sight: Sight, rows: Rows, places: Numbers, order_by: Numbers) -> Iterator[Edge]:
+def _edges(sight: Sight, rows_at: Callable[[slice], Rows], order_by: Numbers) -> Iterator[Edge]:
     """A few rows at a time, since a budget seldom has room for all of a hub's."""
-    order = order_by.argsort()
-    places, order_by, start = places[order], order_by[order], 0
-    while start < len(places):
-        end = int(order_by.searchsorted(order_by[min(start + _CHUNK, len(places)) - 1], "right"))
-        some = rows.take(places[start:end])
+    start = 0
+    while start < len(order_by):
+        end = int(order_by.searchsorted(order_by[min(start + _CHUNK, len(order_by)) - 1], "right"))
+        some = rows_at(slice(start, end))
         keys = [some[name] for name in Key._fields]
         ranks = sight.atlas.sources["rank"][some["source"]]
         surest = [-some["confidence"], ranks, some["since"], some["until"], some["tie"]]
