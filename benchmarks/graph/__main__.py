@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--small", type=int, default=100_000, help="assertions, in fifties")
     parser.add_argument("--large", type=int, default=1_000_000, help="assertions, in fifties")
     parser.add_argument("--questions", type=int, default=60, help="of each kind")
-    parser.add_argument("--warm-up", type=float, default=25, help="seconds that Neo4j gets, for each tool")
+    parser.add_argument("--warm-up", type=float, default=30, help="seconds that Neo4j gets, for each tool")
     options = parser.parse_args()
     results: dict[str, Any] = {}
     ratios = {}

@@ -18,7 +18,7 @@ from benchmarks.search import client
 READERS = {"wide": list(range(len(SHARES) - 1)), "narrow": [0]}
 """The sets of readers that each is in."""
 STARTS = ["hub", "ordinary"]
-HUBS = 10
+HUBS = 60
 KEPT_OPEN_SECONDS = 3
 MOST_FACTS = 100
 # Only the budget of facts can be reached, so one LIMIT says the same in Cypher.
@@ -64,10 +64,16 @@ class Instance:
         self._callers = {name: client.Caller(self.cortex, name) for name in READERS}
         self._asked_at: dict[client.Caller, float] = {}
 
-    def questions(self, tool: str, reader: str, starts: str, seed: int) -> Iterator[Question]:
-        dice, known = random.Random(seed), self._known[reader]  # noqa: S311 - it only picks entities
-        for hub in cycle(known[:HUBS]):
-            start, end = dice.sample(known[HUBS:], 2)
+    def questions(self, tool: str, reader: str, starts: str, *, are_timed: bool) -> Iterator[Question]:
+        """The warm-up has entities of its own, so that no side has been asked a timed question before."""
+        known = self._known[reader]
+        hubs = min(HUBS, len(known) // 4)
+        own_hubs, others = (
+            (known[:hubs], known[2 * hubs :: 2]) if are_timed else (known[hubs:], known[2 * hubs + 1 :: 2])
+        )
+        dice = random.Random(f"{tool} {starts}")  # noqa: S311 - it only picks entities
+        for hub in cycle(own_hubs[:hubs]):
+            start, end = dice.sample(others, 2)
             yield Question(tool, reader, hub if starts == "hub" else start, end)
 
     def ask(self, question: Question) -> tuple[dict[str, Any], float]:
@@ -87,17 +93,16 @@ class Race:
         self.small, self.large, self.neo4j = small, large, neo4j
 
     def warm_up(self, tool: str, seconds: float) -> None:
-        """On other questions than those that are timed. Neo4j's compiler gets most of the time."""
-        for instance in (self.small, self.large):
-            for question in islice(self._mixed(instance, tool), 40):
-                instance.ask(question)
-        deadline, questions = time.monotonic() + seconds, self._mixed(self.large, tool)
-        while time.monotonic() < deadline:
-            self._ask_neo4j(next(questions))
+        """Neo4j's compiler needs the time. Each Cortex gets a fifth of it."""
+        sides = [(self.small, self.small.ask, 0.2), (self.large, self.large.ask, 0.2), (self.large, self._ask_neo4j, 1)]
+        for instance, ask, share in sides:
+            deadline, questions = time.monotonic() + seconds * share, self._mixed(instance, tool)
+            while time.monotonic() < deadline:
+                ask(next(questions))
 
     def run(self, tool: str, reader: str, starts: str, count: int) -> dict[str, float]:
         ours, theirs, at_small = [], [], []
-        questions = [instance.questions(tool, reader, starts, seed=1) for instance in (self.small, self.large)]
+        questions = [instance.questions(tool, reader, starts, are_timed=True) for instance in (self.small, self.large)]
         for smaller, question in islice(zip(*questions, strict=True), count):
             at_small.append(self.small.ask(smaller))
             ours.append(self.large.ask(question))
@@ -117,7 +122,7 @@ class Race:
         }
 
     def _mixed(self, instance: Instance, tool: str) -> Iterator[Question]:
-        kinds = [instance.questions(tool, reader, starts, seed=0) for reader in READERS for starts in STARTS]
+        kinds = [instance.questions(tool, reader, starts, are_timed=False) for reader in READERS for starts in STARTS]
         return map(next, cycle(kinds))
 
     def _ask_neo4j(self, question: Question) -> tuple[dict[str, Any], float]:

@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from benchmarks.rig import Cortex
 
 
@@ -19,7 +21,7 @@ class Caller:
     def request(self, method: str, path: str, body: Any = None) -> Any:
         self._connection.request(method, f"/api/v1/{path}", json.dumps(body) if body else None, self._headers)
         answer = self._connection.getresponse()
-        content = json.loads(answer.read())
+        content = orjson.loads(answer.read())
         if answer.status != 200:
             raise RuntimeError(content)
         return content
