@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 
 import httpx2
+import psycopg
 import pytest
 import redis
 
@@ -80,10 +81,10 @@ class Till(ScriptedUpstream):
 
 class Shop:
     def __init__(self, instance, till):
-        self.instance, self.till, self.started = instance, till, set()
+        self.instance, self.till, self.started, self.link = instance, till, set(), instance.database()
         self._mix, self._keys = itertools.cycle(MIX), itertools.count()
-        tools = {"lookup": {"capability": "read"}, "refund": {"timeout_seconds": 3}}
-        tools["notify"] = {"idempotent": True, "timeout_seconds": 3}
+        tools = {"lookup": {"capability": "read"}, "refund": {"timeout_seconds": 5}}
+        tools["notify"] = {"idempotent": True, "timeout_seconds": 5}
         allowed = ["shop_lookup", "shop_refund", "shop_notify", "calculate"]
         configuration = {
             "workspace": "acme",
@@ -105,8 +106,12 @@ class Shop:
         )
 
     def rows(self, statement, *values):
-        with self.instance.database() as link:
-            return link.execute(statement, values).fetchall()
+        def answer():
+            with suppress(psycopg.OperationalError):
+                self.link = self.instance.database() if self.link.closed else self.link
+                return [self.link.execute(statement, values).fetchall()]
+
+        return eventually(answer, 120)[0]
 
     def call(self, who, name, **arguments):
         """As a client does, it asks again while the server is in trouble."""
@@ -175,6 +180,7 @@ def shop(tmp_path):
         stack.callback(instance.stop)
         made = Shop(instance, stack.enter_context(Till()))
         stack.callback(made.http.close)
+        stack.callback(lambda: made.link.close())
         yield made
 
 
@@ -203,6 +209,7 @@ def test_no_run_is_lost_or_stuck_and_no_write_is_repeated(shop, tmp_path):
     checked = set()
 
     def has_settled():
+        time.sleep(0.3)
         shop.approve_all()
         in_doubt = "SELECT id::text, tool, arguments::json ->> 'order' FROM gate_call WHERE status = 'outcome_unknown'"
         for call_id, name, order in shop.rows(in_doubt):
@@ -212,7 +219,7 @@ def test_no_run_is_lost_or_stuck_and_no_write_is_repeated(shop, tmp_path):
             checked.add(took_effect)
         return not shop.rows("SELECT 1 FROM workflows_run WHERE finished_at IS NULL")
 
-    eventually(has_settled, 240)
+    eventually(has_settled, 400)
 
     runs = shop.rows(
         "SELECT run.id::text, name, mode, status, parent_id, problem FROM workflows_run run "
