@@ -39,6 +39,8 @@ async def run_nested(visit: Visit, node: SubWorkflow) -> Outcome:
     step.cost, progress.cost = step.cost + cost, progress.cost + cost
     if child.status == Run.Status.CANCELLED:
         raise Failed({"code": "cancelled", "detail": f"Its run of {node.workflow} was cancelled."})
+    if child.erased_at:
+        raise Failed({"code": "erased", "detail": f"What its run of {node.workflow} gave was erased.", "fatal": True})
     if child.problem:
         raise Failed({name: value for name, value in child.problem.items() if name != "step"})
     return Outcome(child.outputs, node.next, child.status)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from django.db import connection, transaction
+from django.utils import timezone
 
 from apps.gate.models import Call
 from apps.workflows.engine import starting, steering
@@ -247,3 +248,11 @@ def test_a_dry_run_uses_up_no_idempotency_key(acme):
     install(acme, line(tool("go", "workflow_start", {"workflow": "child", "idempotency_key": "order-1"}), output()))
     assert [finish(acme, mode=mode).status for mode in ("dry_run", None, None)] == ["succeeded"] * 3
     assert acme.all(Run).filter(workflow__name="child", mode="approval_gated").count() == 1
+
+
+def test_a_run_does_not_go_on_with_the_erased_outputs_of_a_nested_one(acme):
+    install(acme, line(ASK, output()), "child")
+    install(acme, line(nested("child"), output()))
+    run = finish(acme)
+    acme.all(Run).filter(parent_id=run.pk).update(erased_at=timezone.now())
+    assert decide(acme, run).problem["code"] == "erased"
