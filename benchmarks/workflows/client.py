@@ -12,6 +12,7 @@ from benchmarks.rig import Cortex
 
 CONNECTIONS = 16
 POLL_SECONDS = 0.01
+INPUTS = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
 UNFINISHED = "SELECT EXISTS (SELECT FROM workflows_run WHERE due_at < now() + interval '1 hour')"
 
 
@@ -25,7 +26,11 @@ class Client:
         ]
         waits = [{"type": "wait", "for": "30d"}], [{"type": "approval", "message": "Go on?"}]
         workflows = [
-            {"name": "count", "steps": [*adding, {"type": "output", "values": {"number": values[-1]}}]},
+            {
+                "name": "count",
+                "input_schema": INPUTS,
+                "steps": [*adding, {"type": "output", "values": {"number": values[-1]}}],
+            },
             *({"name": f"idle{place}", "steps": idle} for place, idle in enumerate(waits)),
         ]
         users = [{"name": "lead", "roles": ["approver"]}]

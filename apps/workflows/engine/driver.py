@@ -48,10 +48,9 @@ _CLAIM = f"""
     RETURNING {", ".join(_NAMES)}
 """  # noqa: S608 - column names from the model
 _RENEW = """
-    UPDATE workflows_run run SET due_at = now() + %s
-    FROM unnest(%s::uuid[], %s::int[]) AS held (id, lease),
-        LATERAL (SELECT id FROM workflows_run WHERE id = held.id FOR NO KEY UPDATE SKIP LOCKED) free
-    WHERE run.id = free.id AND run.lease = held.lease AND run.is_leased
+    UPDATE workflows_run SET due_at = now() + %(lease)s
+    WHERE id = ANY(ARRAY(SELECT id FROM workflows_run WHERE id = ANY(%(ids)s) FOR NO KEY UPDATE SKIP LOCKED))
+        AND is_leased AND id::text || lease = ANY(%(held)s)
     RETURNING 1
 """
 
@@ -92,7 +91,8 @@ class _Driver:
     async def _renew(self) -> None:
         if self._in_hand and time.monotonic() - self._renewed > LEASE.total_seconds() / RENEWALS_PER_LEASE:
             runs, began = list(self._in_hand.values()), time.monotonic()
-            await sql.aquery(_RENEW, [LEASE, [run.pk for run in runs], [run.lease for run in runs]])
+            held = {"ids": [run.pk for run in runs], "held": [f"{run.pk}{run.lease}" for run in runs]}
+            await sql.aquery(_RENEW, held | {"lease": LEASE})
             self._renewed = began
 
     async def _claim(self) -> None:

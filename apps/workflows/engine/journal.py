@@ -24,19 +24,18 @@ _COLUMNS = [field.attname for field in Step._meta.concrete_fields]
 _JSON_COLUMNS = ("arguments", "output", "problem")
 _CHANGING = [column for column in _COLUMNS if column not in ("run_id", "key", "sequence")]
 # The update is the fence. A row that someone else has locked is passed over, so no run waits behind another.
+# It has no join, for which a plan that was made while the table was small would grow slower with every run.
 _COMMIT = f"""
-    WITH asked AS (
-        SELECT * FROM json_to_recordset(%(runs)s::json) AS asked (
-            id uuid, lease int, policy bigint, sequence int, status text, waiting_for text, is_leased boolean,
-            due_at timestamptz, outputs text, problem text, finished_at timestamptz)
-    ), moved AS (
+    WITH moved AS (
         UPDATE workflows_run run
-        SET sequence = asked.sequence, status = asked.status, waiting_for = asked.waiting_for, stalls = 0,
-            is_leased = asked.is_leased, due_at = CASE WHEN asked.is_leased THEN run.due_at ELSE asked.due_at END,
-            outputs = asked.outputs, problem = asked.problem, finished_at = asked.finished_at
-        FROM asked, LATERAL (SELECT id FROM workflows_run WHERE id = asked.id FOR NO KEY UPDATE SKIP LOCKED) free
-        WHERE run.id = free.id AND run.lease = asked.lease AND (asked.policy IS NULL
-            OR asked.policy = (SELECT value FROM core_policycounter WHERE workspace_id = run.workspace_id))
+        SET stalls = 0, (sequence, status, waiting_for, is_leased, due_at, outputs, problem, finished_at) = (
+            SELECT sequence, status, waiting_for, is_leased, CASE WHEN is_leased THEN run.due_at ELSE due_at END,
+                outputs, problem, finished_at
+            FROM jsonb_populate_record(NULL::workflows_run, %(runs)s::jsonb -> run.id::text))
+        WHERE id = ANY(ARRAY(SELECT id FROM workflows_run WHERE id = ANY(%(ids)s) FOR NO KEY UPDATE SKIP LOCKED))
+            AND lease = (%(runs)s::jsonb -> id::text -> 'lease')::int
+            AND coalesce((%(runs)s::jsonb -> id::text -> 'policy')::bigint
+                = (SELECT value FROM core_policycounter WHERE workspace_id = run.workspace_id), TRUE)
         RETURNING run.id, run.parent_id, run.is_leased
     ), events AS (
         INSERT INTO ledger_event SELECT * FROM json_populate_recordset(NULL::ledger_event, %(events)s::json)
@@ -138,7 +137,7 @@ class Journal:
         for place, entry in enumerate(entries, 1):
             entry.run_id, entry.sequence = run_id, run.sequence + place
         sequence = run.sequence + len(entries)
-        held = {"id": run_id, "lease": run.lease, "policy": policy, "sequence": sequence, "is_leased": True}
+        held = {"lease": run.lease, "policy": policy, "sequence": sequence, "is_leased": True}
         row = sql.as_row({"waiting_for": "", **held, **state})
         events, step_row = [entry.row() for entry in entries], _row(step) if step else None
         writer = loop_resource("journal", _Writer)
@@ -192,12 +191,13 @@ class _Writer:
 
     async def _write(self, batch: list[_Commit]) -> None:
         parts = {
-            "runs": [commit.run for commit in batch],
             "events": [event for commit in batch for event in commit.events],
             "steps": [commit.step for commit in batch if commit.step],
         }
+        runs = ",".join(f'"{commit.run_id}":{commit.run}' for commit in batch)
+        given = {"ids": [commit.run_id for commit in batch], "runs": f"{{{runs}}}"}
+        lists = given | {name: f"[{','.join(rows)}]" for name, rows in parts.items()}
         try:
-            lists = {name: f"[{','.join(rows)}]" for name, rows in parts.items()}
             moved = {run_id for (run_id,) in await sql.aquery(_COMMIT, lists)}
         except Exception as error:
             if len(batch) > 1 and isinstance(error, psycopg.DataError | psycopg.IntegrityError):
