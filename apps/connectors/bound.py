@@ -83,12 +83,8 @@ class BoundTool(Tool):
         return compile_schema(self.upstream["inputSchema"])
 
     def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        if self._validator.is_valid(arguments):
-            return arguments
-        errors: dict[str, list[str]] = {}
-        for error in islice(self._validator.iter_errors(arguments), MOST_ERRORS):
-            errors.setdefault(".".join(map(str, error.instance_path)), []).append(f"{error.message[:300]}.")
-        raise Invalid.from_fields(errors)
+        require_valid(self._validator, arguments)
+        return arguments
 
     def withheld_from(self, actor: Actor) -> str | None:
         """Why the actor cannot call it at present, whatever it has been granted."""
@@ -144,6 +140,16 @@ class BoundTool(Tool):
 def compile_schema(schema: Any) -> jsonschema_rs.Validator:
     """Offline, since a `$ref` in an outside schema must not make Cortex fetch anything."""
     return jsonschema_rs.validator_for(schema, offline=True)
+
+
+def require_valid(validator: jsonschema_rs.Validator, value: Any, *within: str) -> None:
+    """Raises `Invalid`, by field. `within` leads each field's path."""
+    if not validator.is_valid(value):
+        errors: dict[str, list[str]] = {}
+        for error in islice(validator.iter_errors(value), MOST_ERRORS):
+            path = ".".join([*within, *map(str, error.instance_path)])
+            errors.setdefault(path, []).append(f"{error.message[:300]}.")
+        raise Invalid.from_fields(errors)
 
 
 def load_tools(workspace_id: UUID) -> list[BoundTool]:

@@ -7,6 +7,7 @@ from apps.approvals.models import ApprovalPolicy, Vote
 from apps.core.concurrency import in_thread
 from apps.core.conditions import as_number
 from apps.core.errors import Invalid, NotFound
+from apps.core.registry import CHECKPOINT_TOOL
 from apps.gate import attempts
 from apps.workflows.engine import calls, grounds
 from apps.workflows.engine.progress import Progress
@@ -101,7 +102,7 @@ async def _ask(visit: Visit, reason: str, policy: str | None, message: str, valu
         return values
     policy_id = await in_thread(_policy_id, progress.run.workspace_id, policy) if policy else None
     asked = {"workflow": progress.definition.name, "step": node.id, "message": message, "values": values}
-    done = await calls.call(visit, "run_checkpoint", lambda: asked, attempts.Checkpoint(reason, policy_id))
+    done = await calls.call(visit, CHECKPOINT_TOOL, lambda: asked, attempts.Checkpoint(reason, policy_id))
     return done.result["values"]
 
 

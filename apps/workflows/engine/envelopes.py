@@ -11,7 +11,7 @@ from apps.core.concurrency import in_thread
 from apps.core.errors import Denied
 from apps.identity import actors
 from apps.workflows.format.definition import Definition
-from apps.workflows.models import Override, Run, WorkflowVersion
+from apps.workflows.models import Override, Run
 
 MOST_REMEMBERED = 10_000
 
@@ -30,7 +30,7 @@ def find(run_id: UUID) -> Envelope:
     run = Run.objects.only("status", "mode", "version", "enclosing").get(pk=run_id)
     if run.status not in Run.OPEN:
         raise Denied(f"Its run is over: {run.status}.")
-    return _envelope(run, _definitions(run))
+    return _envelope(run, run.definitions())
 
 
 async def recall(run: Run, *, afresh: bool) -> Rights:
@@ -54,17 +54,13 @@ def may_run_unattended(version_ids: Sequence[UUID]) -> bool:
 
 
 def _load(run: Run) -> Rights:
-    actor, definitions = actors.load(run.workspace_id, run.principal_id, Surface.RUN, run.token_id), _definitions(run)
+    actor, definitions = actors.load(run.workspace_id, run.principal_id, Surface.RUN, run.token_id), run.definitions()
     return Rights(replace(actor, envelope=_envelope(run, definitions)), definitions)
-
-
-def _definitions(run: Run) -> list[Definition]:
-    return [WorkflowVersion.parsed(pk) for pk in [*run.enclosing, run.version_id]]
 
 
 def _envelope(run: Run, definitions: list[Definition]) -> Envelope:
     mode = RunMode(run.mode)
     holds_writes = any(definition.checkpoints.before_write for definition in definitions)
-    if mode == RunMode.EXECUTE and (holds_writes or not may_run_unattended([*run.enclosing, run.version_id])):
+    if mode == RunMode.EXECUTE and (holds_writes or not may_run_unattended(run.version_ids)):
         mode = RunMode.APPROVAL_GATED
     return Envelope(run.pk, mode, tuple(definition.limits for definition in definitions))

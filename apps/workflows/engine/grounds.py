@@ -55,7 +55,7 @@ def examine(actor: Actor, version_ids: Collection[UUID]) -> list[Ground]:
 
 def connectors_read(run: Run) -> set[UUID]:
     """By it, or by any run around it or within it."""
-    root_id = run.root_id or run.pk
+    root_id = run.outermost_id
     family = [root_id, *Run.objects.filter(root_id=root_id).values_list("pk", flat=True)]
     steps = Step.objects.filter(run__in=family).exclude(status=Step.Status.PROPOSED).order_by()
     return {pk for pk in steps.values_list("connector_id", flat=True).distinct() if pk}

@@ -4,18 +4,17 @@ from collections.abc import Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC
-from itertools import islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
-import jsonschema_rs
 from django.db.models import Q
 from django.utils import timezone
 from uuid_utils.compat import uuid7
 
+from apps.connectors.bound import require_valid
 from apps.core import jobs, jsontext, sql
 from apps.core.actor import ONLY_PROPOSING, Actor, RunMode
-from apps.core.errors import Conflict, Denied, Invalid, NotFound, TooLarge
+from apps.core.errors import Conflict, Denied, NotFound, TooLarge
 from apps.gate import calling
 from apps.gate.attempts import Done
 from apps.ledger import tracing
@@ -112,9 +111,8 @@ def start(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | N
 
 def from_memory(actor: Actor, workflow: str, inputs: dict[str, Any], mode: RunMode | None) -> NewRun | None:
     """`start` without a query, if this process knows the workflow."""
-    target = _remembered.get((actor.workspace_id, workflow))
-    needs_queries = actor.envelope or _cause.get().version_id or _cause.get().source_versions
-    if not target or target.policy_version != actor.policy_version or needs_queries:
+    target = _recall(actor, workflow)
+    if not target or actor.envelope or _cause.get().source_versions:
         return None
     return _prepare(actor, target, inputs, mode, None)
 
@@ -127,9 +125,9 @@ def _prepare(
     if mode not in ONLY_PROPOSING and (cause.version_id or cause.answers is not None):
         raise Denied("A test only proposes its writes.")
     inputs = definition.input_defaults | inputs
-    _check(definition.input_validator, inputs, "inputs")
+    require_valid(definition.input_validator, inputs, "inputs")
     if "payload" in cause.details:
-        _check(definition.trigger_validator, cause.details["payload"], "payload")
+        require_valid(definition.trigger_validator, cause.details["payload"], "payload")
 
     run_id, now, kind = uuid7(), timezone.now(), "run" if parent else cause.kind
     given = versions_read_by(parent) if parent else list(cause.source_versions)
@@ -152,8 +150,8 @@ def _prepare(
         "answers": None if answers is None else jsontext.dumps(answers),
         "traceparent": tracing.current().traceparent,
         "parent_id": parent.pk if parent else None,
-        "root_id": (parent.root_id or parent.pk) if parent else None,
-        "enclosing": [*parent.enclosing, parent.version_id] if parent else [],
+        "root_id": parent.outermost_id if parent else None,
+        "enclosing": parent.version_ids if parent else [],
         "given_versions": given,
         "status": Run.Status.CREATED,
         "waiting_for": "",
@@ -183,10 +181,15 @@ def _first_with(actor: Actor, key: str, request_hash: str | None) -> UUID | None
     return None
 
 
+def _recall(actor: Actor, name: str) -> _Target | None:
+    known = _remembered.get((actor.workspace_id, name))
+    return known if known and known.policy_version == actor.policy_version and not _cause.get().version_id else None
+
+
 def _find(actor: Actor, name: str) -> _Target:
-    tried, known = _cause.get().version_id, _remembered.get((actor.workspace_id, name))
-    if known and known.policy_version == actor.policy_version and not tried:
+    if known := _recall(actor, name):
         return known
+    tried = _cause.get().version_id
     workflow = Workflow.objects.filter(workspace=actor.workspace_id, name=name).defer("draft").first()
     version_id = workflow and (workflow.versions.only("pk").get(pk=tried).pk if tried else workflow.current_id)
     if not (workflow and version_id):
@@ -202,14 +205,18 @@ def _find(actor: Actor, name: str) -> _Target:
     return target
 
 
+def hold_family(run: Run) -> None:
+    """Until the transaction ends, none of its runs is started or taken up again."""
+    sql.end_if_frozen()
+    sql.lock_until_commit(f"nesting:{run.outermost_id}")
+
+
 def _parent(run_id: UUID) -> Run:
     parent = Run.objects.defer("inputs", "trigger").get(pk=run_id)
     if len(parent.enclosing) >= MOST_DEPTH:
         raise TooLarge(f"Runs are nested {MOST_DEPTH} deep here, which is the limit.")
-    root_id = parent.root_id or parent.pk
-    sql.end_if_frozen()
-    sql.lock_until_commit(f"nesting:{root_id}")
-    if Run.objects.filter(root_id=root_id).count() >= MOST_NESTED:
+    hold_family(parent)
+    if Run.objects.filter(root_id=parent.outermost_id).count() >= MOST_NESTED:
         raise TooLarge(f"{MOST_NESTED} runs have been started within one run, which is the limit.")
     return parent
 
@@ -234,11 +241,3 @@ def _mode(asked: RunMode | None, parent: Run | None, target: _Target) -> RunMode
 def versions_read_by(run: Run) -> list[UUID]:
     cited = Step.objects.filter(~Q(source_versions=[]), run=run).values_list("source_versions", flat=True)
     return sorted(set(run.given_versions).union(*cited))
-
-
-def _check(validator: jsonschema_rs.Validator, value: Any, name: str) -> None:
-    if not validator.is_valid(value):
-        errors: dict[str, list[str]] = {}
-        for error in islice(validator.iter_errors(value), 10):
-            errors.setdefault(".".join([name, *map(str, error.instance_path)]), []).append(f"{error.message[:300]}.")
-        raise Invalid.from_fields(errors)

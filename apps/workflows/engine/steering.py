@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from apps.core import jobs, sql
+from apps.core import jobs
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Denied
 from apps.gate import evidence
@@ -16,8 +16,8 @@ from apps.ledger import tracing
 from apps.ledger.recording import Entry
 from apps.workflows.engine import grounds
 from apps.workflows.engine.signals import Failed, Problem, Stopped
-from apps.workflows.engine.starting import DRIVE, versions_read_by
-from apps.workflows.models import ExecutedAction, Nudge, ProposedAction, Run, WorkflowVersion
+from apps.workflows.engine.starting import DRIVE, hold_family, versions_read_by
+from apps.workflows.models import ExecutedAction, Nudge, ProposedAction, Run
 
 
 def cancel(actor: Actor, run: Run) -> None:
@@ -34,7 +34,7 @@ def stop(
     fence: Callable[[], None] | None = None,
 ) -> bool:
     """Returns whether the run was still open. Its own worker gives a `fence`."""
-    _hold_family(run)
+    hold_family(run)
     family, note = [member.pk for member in run.with_nested()], f"Its run has ended: {status}."
     held = Call.objects.filter(run_id__in=family, status=Call.Status.HELD)
     # Requests are locked before runs everywhere. The second pass is for one that a worker opened in between.
@@ -53,7 +53,7 @@ def stop(
 
 def retry(actor: Actor, run_id: UUID) -> None:
     """Steps that succeeded keep their results. The run keeps its version and its starter's rights."""
-    _hold_family(Run.objects.only("root_id").get(pk=run_id))
+    hold_family(Run.objects.only("root_id").get(pk=run_id))
     run = _locked(Run.objects.filter(pk=run_id)).get()
     if run.status != Run.Status.FAILED:
         raise Conflict(f"Only a failed run can be retried, and this one is {run.get_status_display()}.")
@@ -66,7 +66,7 @@ def retry(actor: Actor, run_id: UUID) -> None:
 
 def halt(run: Run, cause: Problem) -> None:
     """Has a nested run begin nothing more, withdraw its requests, await its writes and then fail."""
-    _hold_family(run)
+    hold_family(run)
     open_run = Run.objects.filter(pk=run.pk, status__in=Run.OPEN, halt=None)
     if open_run.update(halt=cause, lease=F("lease") + 1, is_leased=False, due_at=timezone.now()):
         jobs.rouse(DRIVE)
@@ -92,17 +92,11 @@ def follow_call(call: Call) -> None:
 def recheck_call(call: Call, actor: Actor) -> None:
     """What held when it was asked for may have stopped holding while it waited."""
     run = Run.objects.defer("inputs", "trigger").get(pk=str(call.run_id))
-    definitions = [WorkflowVersion.parsed(pk) for pk in [*run.enclosing, run.version_id]] if call.has_effect else []
+    definitions = run.definitions() if call.has_effect else []
     try:
         grounds.require(definitions, grounds.require_readable(actor, run, versions_read_by(run), call.sensitivity))
     except (Failed, Stopped) as obstacle:
         raise Denied(obstacle.problem["detail"]) from None
-
-
-def _hold_family(run: Run) -> None:
-    """So that none of its runs is started or taken up again meanwhile."""
-    sql.end_if_frozen()
-    sql.lock_until_commit(f"nesting:{run.root_id or run.pk}")
 
 
 def _locked(runs: QuerySet[Run]) -> QuerySet[Run]:

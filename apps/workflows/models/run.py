@@ -1,5 +1,6 @@
 from functools import cache
 from typing import Any
+from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
@@ -13,6 +14,7 @@ from apps.core.fields import ExactJSONField
 from apps.core.models import ALL, Scoped
 from apps.gate.models import Call
 from apps.identity.models import Principal
+from apps.workflows.format.definition import Definition
 from apps.workflows.models.workflow import Workflow, WorkflowVersion
 
 
@@ -95,6 +97,18 @@ class Run(Scoped):
         return f"/runs/{self.pk}/"
 
     @property
+    def outermost_id(self) -> UUID:
+        return self.root_id or self.pk
+
+    @property
+    def version_ids(self) -> list[UUID]:
+        """Of the runs around it, outermost first, and then its own."""
+        return [*self.enclosing, self.version_id]
+
+    def definitions(self) -> list[Definition]:
+        return [WorkflowVersion.parsed(pk) for pk in self.version_ids]
+
+    @property
     def trace_id(self) -> str:
         return self.traceparent.split("-")[1]
 
@@ -116,7 +130,7 @@ class Run(Scoped):
     def with_nested(self) -> "list[Run]":
         """This run and all that it started, at any depth, oldest first."""
         found = {self.pk: self}
-        for run in Run.objects.filter(root_id=self.root_id or self.pk).order_by("created_at"):
+        for run in Run.objects.filter(root_id=self.outermost_id).order_by("created_at"):
             if run.parent_id in found:
                 found[run.pk] = run
         return list(found.values())

@@ -44,6 +44,6 @@ def settled(status: str, waiting_for: str, needs: Collection[Need]) -> tuple[str
 
 def bring_up_to_date(runs: Collection[Run]) -> None:
     """For rows that are only shown."""
-    needs = needs_of({run.root_id or run.pk for run in runs if run.status == Run.Status.WAITING})
+    needs = needs_of({run.outermost_id for run in runs if run.status == Run.Status.WAITING})
     for run in runs:
         run.status, run.waiting_for = settled(run.status, run.waiting_for, needs.get(run.pk, ()))
